@@ -1,0 +1,114 @@
+# Stages a copy of the Caffe tree at CAFFE_ROOT, adds the plugin, and builds `caffe` and pycaffe.
+# scripts/setup.sh drives this through pip. Caffe's own CMake files are not used: they predate
+# today's Boost, Python and OpenCV.
+cmake_minimum_required(VERSION 3.22)
+project(caffe_dcn LANGUAGES C CXX)
+
+set(CAFFE_ROOT "$ENV{CAFFE_ROOT}" CACHE PATH "A BVLC Caffe source tree, which is only read")
+option(CAFFE_DCN_WERROR "Treat warnings in our own code as errors" OFF)
+if(NOT CAFFE_ROOT)
+  message(FATAL_ERROR "Run scripts/setup.sh, or set CAFFE_ROOT to a BVLC Caffe source tree.")
+endif()
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development NumPy)
+set(boost_python python${Python_VERSION_MAJOR}${Python_VERSION_MINOR})
+find_package(Boost CONFIG REQUIRED COMPONENTS filesystem thread ${boost_python})
+find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET gflags libglog libhwy lmdb openblas)
+# OpenCV's package files come only with the whole suite, of which Caffe needs three modules.
+find_path(opencv_include opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 REQUIRED)
+foreach(module core imgcodecs imgproc)
+  find_library(opencv_${module} opencv_${module} REQUIRED)
+  list(APPEND opencv_libraries ${opencv_${module}})
+endforeach()
+
+# Stage. Editing a source of the plugin runs this again.
+set(tree ${PROJECT_BINARY_DIR}/caffe)
+file(GLOB_RECURSE plugin_inputs CONFIGURE_DEPENDS
+     include/* layers/* proto/* python/caffe_dcn/plugin/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_inputs})
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m caffe_dcn.plugin.stage ${PROJECT_SOURCE_DIR} ${CAFFE_ROOT} ${tree}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/python
+  COMMAND_ERROR_IS_FATAL ANY)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(proto ${generated}/caffe/proto)
+file(MAKE_DIRECTORY ${proto})
+file(TOUCH ${proto}/__init__.py)
+add_custom_command(
+  OUTPUT ${proto}/caffe.pb.cc ${proto}/caffe.pb.h ${proto}/caffe_pb2.py
+  COMMAND protobuf::protoc -I ${tree}/src/caffe/proto --cpp_out ${proto} --python_out ${proto}
+          caffe.proto
+  DEPENDS ${tree}/src/caffe/proto/caffe.proto
+  VERBATIM)
+add_custom_target(caffe_proto DEPENDS ${proto}/caffe.pb.h)
+
+add_library(caffe_settings INTERFACE)
+add_dependencies(caffe_settings caffe_proto)
+target_include_directories(caffe_settings SYSTEM INTERFACE
+  ${tree}/include ${generated} ${opencv_include} ${Python_INCLUDE_DIRS})
+target_compile_definitions(caffe_settings INTERFACE
+  CAFFE_VERSION=1.0.0 CPU_ONLY USE_HDF5 USE_LMDB USE_OPENCV WITH_PYTHON_LAYER
+  BOOST_BIND_GLOBAL_PLACEHOLDERS)
+target_link_libraries(caffe_settings INTERFACE
+  Boost::filesystem Boost::thread Boost::${boost_python} hdf5::hdf5 hdf5::hdf5_hl
+  OpenMP::OpenMP_CXX PkgConfig::libraries protobuf::libprotobuf ${opencv_libraries})
+
+# Our headers are taken from include/ rather than the staged copy, so that they get warnings too.
+add_library(plugin_settings INTERFACE)
+target_include_directories(plugin_settings INTERFACE include)
+target_compile_options(plugin_settings INTERFACE -Wall -Wextra $<$<BOOL:${CAFFE_DCN_WERROR}>:-Werror>)
+
+file(GLOB kernel_sources ${tree}/src/caffe/dcn/kernels/*.cpp)
+add_library(kernels OBJECT ${kernel_sources})
+target_include_directories(kernels PRIVATE ${tree}/src/caffe/dcn/kernels)
+# Lets loops with comparisons vectorise; NaN and infinity keep their meaning.
+target_compile_options(kernels PRIVATE -fno-trapping-math)
+target_link_libraries(kernels PRIVATE plugin_settings OpenMP::OpenMP_CXX PkgConfig::libraries)
+
+file(GLOB_RECURSE plugin_sources ${tree}/src/caffe/dcn/*.cpp)
+list(REMOVE_ITEM plugin_sources ${kernel_sources})
+add_library(plugin OBJECT ${plugin_sources})
+target_link_libraries(plugin PRIVATE plugin_settings caffe_settings)
+
+# Shared, because a static library would drop the layers' registration.
+file(GLOB_RECURSE caffe_sources RELATIVE ${tree}/src/caffe ${tree}/src/caffe/*.cpp)
+list(FILTER caffe_sources EXCLUDE REGEX "^(dcn|test)/")
+list(TRANSFORM caffe_sources PREPEND ${tree}/src/caffe/)
+add_library(caffe SHARED ${caffe_sources} ${proto}/caffe.pb.cc)
+target_link_libraries(caffe PUBLIC caffe_settings PRIVATE kernels plugin)
+# Most of Caffe's compile time goes on headers, so its sources are compiled many at a time.
+set_target_properties(caffe PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 32)
+set_source_files_properties(${proto}/caffe.pb.cc ${tree}/src/caffe/layer_factory.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_executable(caffe_cli ${tree}/tools/caffe.cpp)
+target_link_libraries(caffe_cli PRIVATE caffe Python::Python)
+set_target_properties(caffe_cli PROPERTIES OUTPUT_NAME caffe RUNTIME_OUTPUT_DIRECTORY bin
+  INSTALL_RPATH "$ORIGIN/../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/caffe")
+
+Python_add_library(_caffe MODULE ${tree}/python/caffe/_caffe.cpp)
+target_link_libraries(_caffe PRIVATE caffe Python::NumPy)
+set_target_properties(_caffe PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+foreach(target caffe caffe_cli _caffe)
+  target_compile_options(${target} PRIVATE -w)
+endforeach()
+
+# The tests' way to run layers in double precision, which pycaffe lacks.
+add_library(layer_probe MODULE tests/layer_probe.cpp)
+target_link_libraries(layer_probe PRIVATE plugin_settings caffe)
+
+install(TARGETS caffe _caffe LIBRARY DESTINATION caffe)
+install(TARGETS caffe_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+install(DIRECTORY ${tree}/python/caffe DESTINATION .
+        FILES_MATCHING PATTERN *.py PATTERN *.npy PATTERN test EXCLUDE PATTERN proto EXCLUDE)
+install(FILES ${proto}/__init__.py ${proto}/caffe_pb2.py DESTINATION caffe/proto)

@@ -1,0 +1,36 @@
+#ifndef CAFFE_DCN_FINE_TUNE_SOLVER_HPP_
+#define CAFFE_DCN_FINE_TUNE_SOLVER_HPP_
+
+#include <string>
+
+#include "caffe/sgd_solvers.hpp"
+
+namespace caffe {
+
+// SGD with momentum, as in Caffe, and what a run folder needs besides:
+//  - it warms the rate up over warmup_iter iterations;
+//  - it refuses to start with unloaded layers, and stops at a loss that is not finite;
+//  - a snapshot takes its name only once it is whole, and resumes wherever it is moved;
+//  - ImageSampleData layers resume at the sample where they stopped.
+template <typename Dtype>
+class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback {
+ public:
+  explicit FineTuneSolver(const SolverParameter& param);
+  const char* type() const override { return "FineTune"; }
+  void ApplyUpdate() override;
+
+ protected:
+  void SnapshotSolverState(const string& partial_model) override;
+  void RestoreSolverStateFromBinaryProto(const string& state_file) override;
+
+ private:
+  void on_start() override;
+  void on_gradients_ready() override {}
+
+  const string snapshot_prefix_;
+  bool weights_checked_ = false;
+};
+
+}  // namespace caffe
+
+#endif  // CAFFE_DCN_FINE_TUNE_SOLVER_HPP_

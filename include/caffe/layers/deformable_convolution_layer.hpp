@@ -1,0 +1,40 @@
+#ifndef CAFFE_DEFORMABLE_CONVOLUTION_LAYER_HPP_
+#define CAFFE_DEFORMABLE_CONVOLUTION_LAYER_HPP_
+
+#include <vector>
+
+#include "caffe/blob.hpp"
+#include "caffe/kernels/deformable_conv.hpp"
+#include "caffe/layer.hpp"
+
+namespace caffe {
+
+// A convolution whose taps are moved by learned offsets (Dai et al., 2017).
+// Bottoms: data, offset and optionally the mask of DCNv2. Its weights are those of Convolution.
+template <typename Dtype>
+class DeformableConvolutionLayer : public Layer<Dtype> {
+ public:
+  using Blobs = vector<Blob<Dtype>*>;
+
+  explicit DeformableConvolutionLayer(const LayerParameter& param) : Layer<Dtype>(param) {}
+  void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
+  void Reshape(const Blobs& bottom, const Blobs& top) override;
+  const char* type() const override { return "DeformableConvolution"; }
+
+ protected:
+  void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
+  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
+  void Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
+                    const Blobs& bottom) override;
+
+ private:
+  vector<vector<int>> ParameterShapes() const;
+  void RequireShape(const Blob<Dtype>& blob, const vector<int>& shape, const char* what) const;
+  dcn::ConvOperands<const Dtype> Operands(const Blobs& bottom) const;
+
+  dcn::ConvGeometry geometry_;
+};
+
+}  // namespace caffe
+
+#endif  // CAFFE_DEFORMABLE_CONVOLUTION_LAYER_HPP_

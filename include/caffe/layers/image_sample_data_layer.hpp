@@ -1,0 +1,61 @@
+#ifndef CAFFE_IMAGE_SAMPLE_DATA_LAYER_HPP_
+#define CAFFE_IMAGE_SAMPLE_DATA_LAYER_HPP_
+
+#include <cstdint>
+#include <deque>
+#include <future>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "caffe/blob.hpp"
+#include "caffe/dcn/sample_schedule.hpp"
+#include "caffe/dcn/sample_store.hpp"
+#include "caffe/layer.hpp"
+
+namespace caffe {
+
+// Feeds augmented images, and optionally their masks, from an LMDB of ImageSample records.
+// Tops: data (N, 3, H, W) in BGR, and label (N, 1, H, W). A batch is as large as its largest image.
+template <typename Dtype>
+class ImageSampleDataLayer : public Layer<Dtype> {
+ public:
+  using Blobs = vector<Blob<Dtype>*>;
+
+  explicit ImageSampleDataLayer(const LayerParameter& param) : Layer<Dtype>(param) {}
+  void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
+  void Reshape(const Blobs& /*bottom*/, const Blobs& /*top*/) override {}
+  const char* type() const override { return "ImageSampleData"; }
+
+  // Goes on as if `batches` forward passes had been made.
+  void Seek(uint64_t batches);
+
+ protected:
+  void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
+  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
+  void Backward_cpu(const Blobs&, const vector<bool>&, const Blobs&) override {}
+
+ private:
+  // The shape and values of each top.
+  struct Top {
+    vector<int> shape;
+    vector<Dtype> values;
+  };
+  using Batch = vector<Top>;
+
+  void Prefetch();
+  Batch Load(vector<dcn::SampleSchedule::Draw> draws) const;
+
+  bool with_masks_ = false;
+  int rank_ = 0, ranks_ = 1;
+  std::optional<dcn::SampleStore> store_;
+  std::optional<dcn::SampleSchedule> schedule_;
+  uint64_t next_batch_ = 0;
+  // From next_batch_ on. Futures carry a loader's exception to the caller, and wait for their
+  // thread when destroyed, so they come last.
+  std::deque<std::shared_future<Batch>> pending_;
+};
+
+}  // namespace caffe
+
+#endif  // CAFFE_IMAGE_SAMPLE_DATA_LAYER_HPP_

@@ -1,0 +1,214 @@
+#include "caffe/layers/deformable_convolution_layer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <memory>
+#include <string>
+
+#include "caffe/dcn/errors.hpp"
+#include "caffe/filler.hpp"
+
+namespace caffe {
+namespace {
+
+using dcn::Require;
+using dcn::ShapeText;
+
+// Keeps every sum of a size, a pad and a tap position within an int.
+constexpr uint32_t kMaxSetting = 1 << 24;
+
+int InRange(const LayerParameter& layer, const string& name, uint32_t value, uint32_t least) {
+  Require(value >= least && value <= kMaxSetting, layer, name, " must be from ", least, " to ",
+          kMaxSetting, ", got ", value);
+  return value;
+}
+
+// The (height, width) of a setting that is given as a list, or as name_h and name_w.
+std::array<int, 2> PerAxis(const LayerParameter& layer, const string& name, uint32_t least,
+                           const google::protobuf::RepeatedField<uint32_t>& list,
+                           bool by_axis = false, uint32_t height = 0, uint32_t width = 0) {
+  if (by_axis) {
+    const string stem = name.substr(0, name.find('_'));
+    Require(list.empty(), layer, "give ", name, " or ", stem, "_h and ", stem, "_w, not both");
+    return {InRange(layer, stem + "_h", height, least), InRange(layer, stem + "_w", width, least)};
+  }
+  Require(list.size() <= 2, layer, name, " takes 1 or 2 values, got ", list.size());
+  if (list.empty()) return {int(least), int(least)};
+  return {InRange(layer, name, list[0], least), InRange(layer, name, list[list.size() - 1], least)};
+}
+
+// All of the geometry that the prototxt fixes.
+dcn::ConvGeometry ReadGeometry(const LayerParameter& layer) {
+  const DeformableConvolutionParameter& p = layer.deformable_convolution_param();
+  Require(layer.has_deformable_convolution_param(), layer, "deformable_convolution_param is missing");
+  Require(p.axis() == 1 || p.axis() == -3, layer, "axis must be 1, got ", p.axis());
+  const bool kernel_by_axis = p.has_kernel_h() || p.has_kernel_w();
+  Require(kernel_by_axis || !p.kernel_size().empty(), layer, "kernel_size is missing");
+
+  const auto kernel = PerAxis(layer, "kernel_size", 1, p.kernel_size(), kernel_by_axis, p.kernel_h(), p.kernel_w());
+  const auto stride = PerAxis(layer, "stride", 1, p.stride(), p.has_stride_h() || p.has_stride_w(), p.stride_h(), p.stride_w());
+  const auto pad = PerAxis(layer, "pad", 0, p.pad(), p.has_pad_h() || p.has_pad_w(), p.pad_h(), p.pad_w());
+  const auto dilation = PerAxis(layer, "dilation", 1, p.dilation());
+
+  dcn::ConvGeometry g;
+  g.outputs = InRange(layer, "num_output", p.num_output(), 1);
+  g.groups = InRange(layer, "group", p.group(), 1);
+  g.deformable_groups = InRange(layer, "deformable_group", p.deformable_group(), 1);
+  g.y = {0, kernel[0], stride[0], pad[0], dilation[0]};
+  g.x = {0, kernel[1], stride[1], pad[1], dilation[1]};
+  g.border = p.border() == p.ZERO_PAD ? dcn::Border::kZeroPad : dcn::Border::kOriginal2017;
+  Require(g.outputs % g.groups == 0, layer, "num_output must be a multiple of group ", g.groups,
+          ", got ", g.outputs);
+  return g;
+}
+
+// Caffe aborts on a blob that an int cannot count.
+void RequireCountable(const LayerParameter& layer, const char* what, const vector<int>& shape) {
+  double count = 1;
+  for (int size : shape) count *= std::max(size, 1);
+  if (count > INT_MAX) {
+    dcn::Fail(layer, what, " may hold at most ", INT_MAX, " values, got shape ", ShapeText(shape));
+  }
+}
+
+template <typename Dtype>
+void RequireFourAxes(const LayerParameter& layer, const Blob<Dtype>& data) {
+  if (data.num_axes() != 4 || data.count(1) == 0) {
+    dcn::Fail(layer, "the data must have 4 axes (N, C, H, W) with C, H and W above 0, got ", ShapeText(data.shape()));
+  }
+}
+
+}  // namespace
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
+  const LayerParameter& layer = this->layer_param_;
+  Require(bottom.size() == 2 || bottom.size() == 3, layer,
+          "takes 2 or 3 bottoms (data, offset and optionally mask), got ", bottom.size());
+  Require(top.size() == 1, layer, "takes 1 top, got ", top.size());
+  Require(std::find(bottom.begin(), bottom.end(), top[0]) == bottom.end(), layer,
+          "cannot run in place; give the top a name of its own");
+}
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& /*top*/) {
+  const LayerParameter& layer = this->layer_param_;
+  dcn::ConvGeometry& g = geometry_ = ReadGeometry(layer);
+  RequireFourAxes(layer, *bottom[0]);
+  g.channels = bottom[0]->shape(1);
+  Require(g.channels % g.groups == 0, layer, "the data's channels must be a multiple of group ",
+          g.groups, ", got ", g.channels);
+  const DeformableConvolutionParameter& p = layer.deformable_convolution_param();
+  Require(g.channels % g.deformable_groups == 0, layer,
+          "the data's channels must be a multiple of deformable_group ", g.deformable_groups,
+          p.has_deformable_group() ? "" : " (the default)", ", got ", g.channels);
+  RequireCountable(layer, "one pixel's offsets", {2, g.deformable_groups, g.y.kernel, g.x.kernel});
+
+  const auto shapes = ParameterShapes();
+  RequireCountable(layer, "the weights", shapes[0]);
+  if (this->blobs_.empty()) {
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      this->blobs_.emplace_back(new Blob<Dtype>(shapes[i]));
+      const FillerParameter& filler = i == 0 ? p.weight_filler() : p.bias_filler();
+      std::unique_ptr<Filler<Dtype>>(GetFiller<Dtype>(filler))->Fill(this->blobs_[i].get());
+    }
+  }
+  Require(size_t(layer.param_size()) <= shapes.size(), layer, "takes at most ", shapes.size(),
+          " param blocks, got ", layer.param_size());
+  this->param_propagate_down_.resize(shapes.size(), true);
+}
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
+  const LayerParameter& layer = this->layer_param_;
+  const Blob<Dtype>& data = *bottom[0];
+  RequireFourAxes(layer, data);
+  dcn::ConvGeometry g = geometry_;
+  Require(data.shape(1) == g.channels, layer, "the data must have ", g.channels,
+          " channels, got ", data.shape(1));
+  g.batch = data.shape(0);
+  g.y.input = data.shape(2);
+  g.x.input = data.shape(3);
+  Require(g.y.padded() >= g.y.span() && g.x.padded() >= g.x.span(), layer,
+          "the padded data must be at least as large as the dilated kernel, ", g.y.span(), " x ",
+          g.x.span(), ", got ", g.y.padded(), " x ", g.x.padded());
+  Require(std::max(g.y.input, g.x.input) <= int(kMaxSetting), layer, "a side of the data may be at most ",
+          kMaxSetting, ", got ", g.y.input, " x ", g.x.input);
+  RequireCountable(layer, "a bordered map", {g.y.input + 3, g.x.input + 1});
+
+  const auto output_shape = [&](int channels) {
+    return vector<int>{g.batch, channels, g.y.output(), g.x.output()};
+  };
+  const int fields = g.deformable_groups * g.taps();
+  RequireShape(*bottom[1], output_shape(2 * fields),
+               "the offset (N, 2 x deformable_group x kernel area, output height, output width)");
+  if (bottom.size() == 3) {
+    RequireShape(*bottom[2], output_shape(fields),
+                 "the mask (N, deformable_group x kernel area, output height, output width)");
+  }
+  // Checked on every pass because pycaffe can reshape parameters too.
+  const auto shapes = ParameterShapes();
+  Require(this->blobs_.size() == shapes.size(), layer, "must have ", shapes.size(),
+          " parameter blobs, got ", this->blobs_.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    RequireShape(*this->blobs_[i], shapes[i], i == 0 ? "the weights" : "the bias");
+  }
+  RequireCountable(layer, "the top", output_shape(g.outputs));
+  top[0]->Reshape(output_shape(g.outputs));
+  geometry_ = g;
+}
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
+  if (geometry_.batch == 0) return;  // an empty blob may have no memory to ask for
+  dcn::DeformableConvForward(geometry_, Operands(bottom), top[0]->mutable_cpu_data());
+}
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::Backward_cpu(const Blobs& top,
+                                                     const vector<bool>& propagate_down,
+                                                     const Blobs& bottom) {
+  if (geometry_.batch == 0) return;
+  const auto bottom_diff = [&](size_t i) {
+    return i < bottom.size() && propagate_down[i] ? bottom[i]->mutable_cpu_diff() : nullptr;
+  };
+  const auto parameter_diff = [&](size_t i) {
+    const bool wanted = i < this->blobs_.size() && this->param_propagate_down(i);
+    return wanted ? this->blobs_[i]->mutable_cpu_diff() : nullptr;
+  };
+  dcn::DeformableConvBackward(
+      geometry_, Operands(bottom), top[0]->cpu_diff(),
+      {bottom_diff(0), bottom_diff(1), bottom_diff(2), parameter_diff(0), parameter_diff(1)});
+}
+
+template <typename Dtype>
+vector<vector<int>> DeformableConvolutionLayer<Dtype>::ParameterShapes() const {
+  const dcn::ConvGeometry& g = geometry_;
+  vector<vector<int>> shapes{{g.outputs, g.channels_per_group(), g.y.kernel, g.x.kernel}};
+  if (this->layer_param_.deformable_convolution_param().bias_term()) shapes.push_back({g.outputs});
+  return shapes;
+}
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::RequireShape(const Blob<Dtype>& blob,
+                                                     const vector<int>& shape,
+                                                     const char* what) const {
+  if (blob.shape() != shape) {
+    dcn::Fail(this->layer_param_, what, " must have shape ", ShapeText(shape), ", got ", ShapeText(blob.shape()));
+  }
+}
+
+template <typename Dtype>
+dcn::ConvOperands<const Dtype> DeformableConvolutionLayer<Dtype>::Operands(const Blobs& bottom) const {
+  return {.data = bottom[0]->cpu_data(),
+          .offset = bottom[1]->cpu_data(),
+          .mask = bottom.size() == 3 ? bottom[2]->cpu_data() : nullptr,
+          .weight = this->blobs_[0]->cpu_data(),
+          .bias = this->blobs_.size() == 2 ? this->blobs_[1]->cpu_data() : nullptr};
+}
+
+INSTANTIATE_CLASS(DeformableConvolutionLayer);
+REGISTER_LAYER_CLASS(DeformableConvolution);
+
+}  // namespace caffe

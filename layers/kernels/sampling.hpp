@@ -1,0 +1,33 @@
+// Where a bilinear sample reads. This is the one definition of the border rules.
+#ifndef CAFFE_KERNELS_SAMPLING_HPP_
+#define CAFFE_KERNELS_SAMPLING_HPP_
+
+#include "caffe/kernels/deformable_conv.hpp"
+
+namespace caffe::dcn {
+
+// Along one axis a sample is (1 - fraction) * X[low] + fraction * X[low + 1], where X reads zero
+// off the map, and its derivative is slope * (X[low + 1] - X[low]).
+template <typename T>
+struct AxisSample {
+  int counts;  // if 0 on either axis, the sample has no value and no gradient
+  int low;     // in [-1, size - 1] whatever the coordinate
+  T fraction;
+  T slope;
+};
+
+// Free of branches, so that loops over pixels vectorise. NaN fails every range test.
+template <Border kBorder, typename T>
+inline AxisSample<T> SampleAxis(T coordinate, int size) {
+  constexpr bool kZeroPad = kBorder == Border::kZeroPad;
+  const bool counts = (kZeroPad ? coordinate > T(-1) : coordinate >= T(0)) & (coordinate < T(size));
+  const T safe = counts ? coordinate : T(0);
+  const int truncated = static_cast<int>(safe);
+  const int low = truncated - (safe < T(0));
+  const bool repeats_edge = !kZeroPad && low == size - 1;
+  return {counts, low, repeats_edge ? T(0) : safe - T(low), repeats_edge ? T(0) : T(1)};
+}
+
+}  // namespace caffe::dcn
+
+#endif  // CAFFE_KERNELS_SAMPLING_HPP_

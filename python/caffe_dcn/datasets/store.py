@@ -1,0 +1,47 @@
+"""LMDBs of ImageSample records, keyed by their position as ten decimal digits."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import lmdb
+from google.protobuf.message import DecodeError
+
+from caffe_dcn.errors import explaining
+from caffe_dcn.pycaffe import Message, caffe_pb2
+
+_RECORDS_PER_COMMIT = 32
+
+
+def write_records(path: Path, records: Iterable[Message]) -> None:
+    items = ((b"%010d" % i, record.SerializeToString()) for i, record in enumerate(records))
+    with (
+        explaining(f"cannot write {path}", lmdb.Error),
+        lmdb.open(str(path), lock=False, sync=False, mode=0o777) as database,
+    ):
+        while batch := list(islice(items, _RECORDS_PER_COMMIT)):
+            # LMDB's map does not grow by itself, and readers reserve all of it.
+            used = (path / "data.mdb").stat().st_size
+            database.set_mapsize(used + 2 * sum(len(value) for _, value in batch) + (1 << 20))
+            with database.begin(write=True) as transaction:
+                transaction.cursor().putmulti(batch, append=True)
+        database.sync(True)
+
+
+class StoredRecords:
+    def __init__(self, path: Path) -> None:
+        self._problem = f"cannot read {path}"
+        with explaining(self._problem, lmdb.Error):
+            self._database = lmdb.open(str(path), readonly=True, lock=False)
+            pages = self._database.info()["last_pgno"] + 1
+            # Reading past the end of a mapped file would kill the process.
+            if (path / "data.mdb").stat().st_size < pages * self._database.stat()["psize"]:
+                raise lmdb.Error("data.mdb is truncated")
+
+    def __len__(self) -> int:
+        return int(self._database.stat()["entries"])
+
+    def __iter__(self) -> Iterator[Message]:
+        with explaining(self._problem, lmdb.Error, DecodeError), self._database.begin() as reading:
+            for _, value in reading.cursor():
+                yield caffe_pb2.ImageSample.FromString(value)

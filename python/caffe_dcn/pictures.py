@@ -1,0 +1,66 @@
+"""Masks and overlays for people to look at."""
+
+import colorsys
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import distribution
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from caffe_dcn.images import Pixels
+
+_OPACITY = 0.55
+_GOLDEN_RATIO = 0.618034
+
+
+def class_colours(classes: Sequence[str]) -> list[tuple[int, int, int]]:
+    """Hues a golden ratio apart, in three shades, so that any few classes are easy to tell apart."""
+    colours = []
+    for index, name in enumerate(classes):
+        saturation, value = ((0.9, 1), (1, 0.65), (0.45, 1))[index % 3]
+        rgb = colorsys.hsv_to_rgb((0.55 + index * _GOLDEN_RATIO) % 1, saturation, value)
+        red, green, blue = (0 if name.lower() == "background" else round(255 * c) for c in rgb)
+        colours.append((red, green, blue))
+    return colours
+
+
+def palette_mask(mask: Pixels, classes: Sequence[str]) -> Image.Image:
+    """Shows in colour, while each pixel's value stays its class index."""
+    picture = Image.fromarray(mask)
+    picture.putpalette([channel for colour in class_colours(classes) for channel in colour])
+    return picture
+
+
+def overlay(rgb: Pixels, mask: Pixels, classes: Sequence[str]) -> Image.Image:
+    """The photo tinted by class, beside a legend of the classes in it."""
+    colours = palette_mask(mask, classes)
+    tinted = Image.blend(Image.fromarray(rgb), colours.convert("RGB"), _OPACITY)
+    present = np.flatnonzero(colours.histogram()).tolist()
+    legend = _legend(classes, present, text_size=max(12, tinted.height // 28))
+
+    size = (tinted.width + legend.width, max(tinted.height, legend.height))
+    picture = Image.new("RGB", size, "white")
+    picture.paste(tinted)
+    picture.paste(legend, (tinted.width, 0))
+    return picture
+
+
+def _legend(classes: Sequence[str], shown: list[int], text_size: int) -> Image.Image:
+    font, colours = _font(text_size), class_colours(classes)
+    margin, line = text_size // 2, text_size * 3 // 2
+    text_width = max(round(font.getlength(name)) for name in classes)
+    legend = Image.new("RGB", (2 * margin + line + text_width, margin + line * len(shown)), "white")
+    draw = ImageDraw.Draw(legend)
+    for row, index in enumerate(shown):
+        top = margin + row * line
+        draw.rectangle((margin, top, margin + text_size, top + text_size), colours[index])
+        draw.text((margin + line, top + text_size / 2), classes[index], "black", font, anchor="lm")
+    return legend
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    # matplotlib's font covers more scripts than Pillow's own.
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), size)

@@ -1,0 +1,64 @@
+"""The run folder: all that a model needs, with no path that leads outside it."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.preprocessing import Preprocessing
+
+FORMAT_VERSION = 1
+
+MANIFEST = "run.json"
+SOLVER = "solver.prototxt"
+TRAIN_NET = "train.prototxt"
+DEPLOY_NET = "deploy.prototxt"
+INITIAL_WEIGHTS = "initial.caffemodel"
+SNAPSHOT_PREFIX = "snapshots/model"
+LOG = "train.log"
+LOSS_CURVE = "loss.png"
+
+
+def lmdb_name(split: str) -> str:
+    return f"data/{split}.lmdb"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    model: str
+    classes: list[str]
+    ignore_label: int  # in the user's masks
+    preprocessing: Preprocessing
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        manifest = folder / MANIFEST
+        if not manifest.is_file():
+            raise DcnError(f"{folder} is not a run folder: it has no {MANIFEST}")
+        with explaining(f"{manifest} is damaged", ValueError, KeyError, TypeError):
+            fields = json.loads(manifest.read_bytes())
+            if (version := fields["format_version"]) > FORMAT_VERSION:
+                raise DcnError(f"{folder} has format {version}, which needs a newer caffe-dcn")
+            preprocessing = Preprocessing(**fields["preprocessing"])
+            return cls(folder, fields["model"], fields["classes"], fields["ignore_label"], preprocessing)
+
+    def write_manifest(self) -> None:
+        fields = {"format_version": FORMAT_VERSION, **asdict(self)}
+        del fields["folder"]
+        text = json.dumps(fields, indent=2, ensure_ascii=False)
+        (self.folder / MANIFEST).write_text(text + "\n", "utf-8")
+
+    def stored_splits(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob(lmdb_name("*")))
+
+    def snapshots(self, suffix: str) -> dict[int, Path]:
+        """The files that end in .caffemodel or .solverstate, by iteration."""
+        paths = self.folder.glob(f"{SNAPSHOT_PREFIX}_iter_*{suffix}")
+        return {int(m[1]): path for path in paths if (m := re.search(r"_iter_(\d+)$", path.stem))}
+
+    def newest_weights(self) -> Path:
+        if not (snapshots := self.snapshots(".caffemodel")):
+            raise DcnError(f"{self.folder} has no snapshot yet; train it with caffe-dcn train")
+        return snapshots[max(snapshots)]

@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Installs what is missing and builds Caffe with the plugin, leaving caffe, caffe-dcn and python in
+# .venv/bin. Set CAFFE_ROOT to build from your own Caffe tree, which is only read.
+#
+# Usage: scripts/setup.sh [quickstart] [test] [benchmark]   (each adds what that task needs)
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+log=$root/build/setup.log
+pip=("$root/.venv/bin/python" -m pip)
+source "$root/scripts/setup/common.sh"
+source "$root/scripts/setup/packages.sh"
+source "$root/scripts/setup/caffe_source.sh"
+
+# Runs a command unless it last succeeded with the same fingerprint.
+unless_done() {
+  local stamp=$root/.venv/$1.stamp fingerprint=$2
+  shift 2
+  [[ -f $stamp && $(<"$stamp") == "$fingerprint" ]] && return
+  rm -f "$stamp"
+  "$@"
+  echo "$fingerprint" >"$stamp"
+}
+
+fingerprint_of() {
+  find "$@" -type f -not -name '*.pyc' -printf '%p %s %T@\n' | sort | sha256sum
+}
+
+make_environment() {
+  say "Making .venv"
+  rm -rf "$root/build/cmake"
+  # Boost.Python is built for the distribution's interpreter, whatever python3 is on the PATH.
+  logged /usr/bin/python3 -m venv --clear "$root/.venv" &&
+    logged "${pip[@]}" install 'pip>=23.1' scikit-build-core 'numpy>=2' ||
+    die "could not make .venv; pip needs to reach a package index."
+}
+
+build() {
+  say "Building Caffe with the plugin (a few minutes the first time; see build/setup.log)"
+  logged "${pip[@]}" install --verbose --no-build-isolation --editable "$root" \
+    --config-settings "cmake.define.CAFFE_ROOT=$CAFFE_ROOT" \
+    --config-settings "cmake.define.CAFFE_DCN_WERROR=${CAFFE_DCN_WERROR:-OFF}" ||
+    die "the build failed; all of its output is in $log"
+}
+
+install_extra() {
+  say "Installing the $1 tools"
+  local requirements
+  mapfile -t requirements < <("$root/.venv/bin/python" -c 'import sys, tomllib
+print(*tomllib.load(sys.stdin.buffer)["project"]["optional-dependencies"][sys.argv[1]], sep="\n")' \
+    "$1" <"$root/pyproject.toml")
+  logged "${pip[@]}" install "${requirements[@]}" || die "pip could not install the $1 tools."
+}
+
+packages=("${build_packages[@]}")
+extras=()
+for task in "$@"; do
+  case $task in
+    quickstart) packages+=(dataset-fashion-mnist) ;;
+    test | benchmark) extras+=("$task") ;;
+    *) die "unknown task '$task'; the tasks are quickstart, test and benchmark." ;;
+  esac
+done
+if [[ ${CAFFE_ROOT:-} ]]; then
+  [[ -f $CAFFE_ROOT/src/caffe/proto/caffe.proto ]] ||
+    die "CAFFE_ROOT=$CAFFE_ROOT is not a Caffe source tree: it has no src/caffe/proto/caffe.proto"
+  CAFFE_ROOT=$(realpath "$CAFFE_ROOT")
+fi
+
+mkdir -p "$root/build"
+: >"$log"
+install_packages "${packages[@]}"
+if [[ ! ${CAFFE_ROOT:-} ]]; then
+  CAFFE_ROOT=$root/build/caffe-source
+  unpack_caffe "$CAFFE_ROOT"
+fi
+unless_done environment "$root $(realpath /usr/bin/python3)" make_environment
+unless_done build "${CAFFE_DCN_WERROR:-OFF} $(fingerprint_of \
+  "$root"/{CMakeLists.txt,pyproject.toml,include,layers,proto,python/caffe_dcn/plugin,tests/*.cpp} \
+  "$CAFFE_ROOT"/{include,src,tools,python/caffe})" build
+for extra in "${extras[@]}"; do
+  unless_done "$extra" "$(fingerprint_of "$root/pyproject.toml")" install_extra "$extra"
+done
+say "Ready: caffe, caffe-dcn and python are in $root/.venv/bin"

@@ -1,0 +1,84 @@
+// Runs one layer in float or double for tests/probe.py, on a chosen SIMD target and thread count.
+#include <google/protobuf/text_format.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "../layers/kernels/simd_targets.hpp"
+#include "caffe/layer.hpp"
+#include "caffe/layer_factory.hpp"
+#include "hwy/targets.h"
+
+namespace {
+
+struct Array {
+  int axes;
+  const int* shape;
+  void* data;
+  void* diff;
+  int propagate_down;
+};
+
+template <typename T>
+std::unique_ptr<caffe::Blob<T>> Wrap(const Array& array) {
+  auto blob = std::make_unique<caffe::Blob<T>>(std::vector<int>(array.shape, array.shape + array.axes));
+  if (blob->count() > 0) {
+    blob->data()->set_cpu_data(array.data);
+    blob->diff()->set_cpu_data(array.diff);
+  }
+  return blob;
+}
+
+// `arrays` holds the bottoms, the parameters and the one top, in that order.
+template <typename T>
+void Run(const caffe::LayerParameter& param, const Array* arrays, int bottoms, int parameters) {
+  const auto layer = caffe::LayerRegistry<T>::CreateLayer(param);
+  std::vector<std::unique_ptr<caffe::Blob<T>>> owned;
+  std::vector<caffe::Blob<T>*> bottom;
+  std::vector<bool> propagate_down;
+  for (int i = 0; i < bottoms; ++i, ++arrays) {
+    bottom.push_back(owned.emplace_back(Wrap<T>(*arrays)).get());
+    propagate_down.push_back(arrays->propagate_down);
+  }
+  for (int i = 0; i < parameters; ++i, ++arrays) {
+    layer->blobs().emplace_back(Wrap<T>(*arrays).release());
+    layer->set_param_propagate_down(i, arrays->propagate_down);
+  }
+  const std::vector<caffe::Blob<T>*> top{owned.emplace_back(Wrap<T>(*arrays)).get()};
+  layer->SetUp(bottom, top);
+  layer->Forward(bottom, top);
+  layer->Backward(top, propagate_down, bottom);
+}
+
+}  // namespace
+
+extern "C" {
+
+int64_t simd_targets() { return hwy::SupportedTargets() & HWY_TARGETS; }
+
+const char* simd_target_name(int64_t target) { return hwy::TargetName(target); }
+
+// A target or thread count of 0 leaves the default. Returns an error message or null.
+const char* run_layer(const char* prototxt, int is_double, const Array* arrays, int bottoms,
+                      int parameters, int64_t target, int threads) {
+  static std::string error;
+  error.clear();
+  caffe::LayerParameter param;
+  if (!google::protobuf::TextFormat::ParseFromString(prototxt, &param)) return "bad prototxt";
+  const int default_threads = omp_get_max_threads();
+  if (threads) omp_set_num_threads(threads);
+  hwy::SetSupportedTargetsForTest(target);
+  try {
+    (is_double ? Run<double> : Run<float>)(param, arrays, bottoms, parameters);
+  } catch (const std::exception& exception) {
+    error = exception.what();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+  omp_set_num_threads(default_threads);
+  return error.empty() ? nullptr : error.c_str();
+}
+
+}  // extern "C"
