@@ -113,7 +113,7 @@ class ForwardPass {
           locator.template Locate<false>(blocks_.DeformableGroup(block), worker.samples, nullptr);
         }
         const Range channels = blocks_.Channels(block);
-        SampleBlock(Map(slot, block), worker.samples, vectors * kLanes<T>, channels.size(),
+        SampleBlock(Map(slot, block), worker.samples, vectors * kLanes<T>,
                     Columns(worker, channels.begin - chunk.begin));
       }
       MultiplyChunk(worker, chunk, vectors);
@@ -126,8 +126,8 @@ class ForwardPass {
   }
 
   // Samples come as a vector of channels per pixel; the product wants pixels per channel.
-  HWY_NOINLINE void SampleBlock(const T* map, const TapSamples<T>* samples, int pixels,
-                                int channels, T* columns) const {
+  // Always writes kWidth channels; the next block overwrites those that a short one lacks.
+  HWY_NOINLINE void SampleBlock(const T* map, const TapSamples<T>* samples, int pixels, T* columns) const {
     const hn::CappedTag<T, kWidth> d;
     const int taps = g_.taps();
     const size_t below = size_t(layout_.pitch()) * kWidth;
@@ -140,9 +140,7 @@ class ForwardPass {
         Transpose(d, square);
         T* column = columns + tap * kTilePixels + pixel;
         DCN_UNROLL
-        for (int c = 0; c < kWidth; ++c) {
-          if (c < channels) hn::Store(square[c], d, column + c * channel_stride);
-        }
+        for (int c = 0; c < kWidth; ++c) hn::Store(square[c], d, column + c * channel_stride);
       }
     }
   }
