@@ -41,14 +41,18 @@ std::array<int, 2> PerAxis(const LayerParameter& layer, const string& name, uint
 // All of the geometry that the prototxt fixes.
 dcn::ConvGeometry ReadGeometry(const LayerParameter& layer) {
   const DeformableConvolutionParameter& p = layer.deformable_convolution_param();
-  Require(layer.has_deformable_convolution_param(), layer, "deformable_convolution_param is missing");
+  Require(layer.has_deformable_convolution_param(), layer,
+          "deformable_convolution_param is missing");
   Require(p.axis() == 1 || p.axis() == -3, layer, "axis must be 1, got ", p.axis());
   const bool kernel_by_axis = p.has_kernel_h() || p.has_kernel_w();
   Require(kernel_by_axis || !p.kernel_size().empty(), layer, "kernel_size is missing");
 
-  const auto kernel = PerAxis(layer, "kernel_size", 1, p.kernel_size(), kernel_by_axis, p.kernel_h(), p.kernel_w());
-  const auto stride = PerAxis(layer, "stride", 1, p.stride(), p.has_stride_h() || p.has_stride_w(), p.stride_h(), p.stride_w());
-  const auto pad = PerAxis(layer, "pad", 0, p.pad(), p.has_pad_h() || p.has_pad_w(), p.pad_h(), p.pad_w());
+  const auto kernel =
+      PerAxis(layer, "kernel_size", 1, p.kernel_size(), kernel_by_axis, p.kernel_h(), p.kernel_w());
+  const auto stride = PerAxis(layer, "stride", 1, p.stride(), p.has_stride_h() || p.has_stride_w(),
+                              p.stride_h(), p.stride_w());
+  const auto pad =
+      PerAxis(layer, "pad", 0, p.pad(), p.has_pad_h() || p.has_pad_w(), p.pad_h(), p.pad_w());
   const auto dilation = PerAxis(layer, "dilation", 1, p.dilation());
 
   dcn::ConvGeometry g;
@@ -75,7 +79,8 @@ void RequireCountable(const LayerParameter& layer, const char* what, const vecto
 template <typename Dtype>
 void RequireFourAxes(const LayerParameter& layer, const Blob<Dtype>& data) {
   if (data.num_axes() != 4 || data.count(1) == 0) {
-    dcn::Fail(layer, "the data must have 4 axes (N, C, H, W) with C, H and W above 0, got ", ShapeText(data.shape()));
+    dcn::Fail(layer, "the data must have 4 axes (N, C, H, W) with C, H and W above 0, got ",
+              ShapeText(data.shape()));
   }
 }
 
@@ -125,17 +130,17 @@ void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs
   const Blob<Dtype>& data = *bottom[0];
   RequireFourAxes(layer, data);
   dcn::ConvGeometry g = geometry_;
-  Require(data.shape(1) == g.channels, layer, "the data must have ", g.channels,
-          " channels, got ", data.shape(1));
+  Require(data.shape(1) == g.channels, layer, "the data must have ", g.channels, " channels, got ",
+          data.shape(1));
   g.batch = data.shape(0);
   g.y.input = data.shape(2);
   g.x.input = data.shape(3);
   Require(g.y.padded() >= g.y.span() && g.x.padded() >= g.x.span(), layer,
           "the padded data must be at least as large as the dilated kernel, ", g.y.span(), " x ",
           g.x.span(), ", got ", g.y.padded(), " x ", g.x.padded());
-  Require(std::max(g.y.input, g.x.input) <= int(kMaxSetting), layer, "a side of the data may be at most ",
-          kMaxSetting, ", got ", g.y.input, " x ", g.x.input);
-  RequireCountable(layer, "a bordered map", {g.y.input + 3, g.x.input + 1});
+  Require((int64_t{g.y.input} + 3) * (int64_t{g.x.input} + 1) <= dcn::kMaxMapCells, layer,
+          "a map may have at most about ", dcn::kMaxMapCells, " pixels, got ", g.y.input, " x ",
+          g.x.input);
 
   const auto output_shape = [&](int channels) {
     return vector<int>{g.batch, channels, g.y.output(), g.x.output()};
@@ -195,12 +200,14 @@ void DeformableConvolutionLayer<Dtype>::RequireShape(const Blob<Dtype>& blob,
                                                      const vector<int>& shape,
                                                      const char* what) const {
   if (blob.shape() != shape) {
-    dcn::Fail(this->layer_param_, what, " must have shape ", ShapeText(shape), ", got ", ShapeText(blob.shape()));
+    dcn::Fail(this->layer_param_, what, " must have shape ", ShapeText(shape), ", got ",
+              ShapeText(blob.shape()));
   }
 }
 
 template <typename Dtype>
-dcn::ConvOperands<const Dtype> DeformableConvolutionLayer<Dtype>::Operands(const Blobs& bottom) const {
+dcn::ConvOperands<const Dtype> DeformableConvolutionLayer<Dtype>::Operands(
+    const Blobs& bottom) const {
   return {.data = bottom[0]->cpu_data(),
           .offset = bottom[1]->cpu_data(),
           .mask = bottom.size() == 3 ? bottom[2]->cpu_data() : nullptr,

@@ -29,7 +29,8 @@ Example Augment(const LayerParameter& layer, const ImageSample& sample, bool wit
                 std::mt19937& random) {
   const cv::Mat image = Decode(sample.image(), cv::IMREAD_COLOR | cv::IMREAD_IGNORE_ORIENTATION);
   if (image.empty()) throw std::runtime_error("cannot decode the image of " + sample.name());
-  const auto view = dcn::SampleView::Choose(layer.image_sample_data_param(), layer.phase(), image.size(), random);
+  const auto view =
+      dcn::SampleView::Choose(layer.image_sample_data_param(), layer.phase(), image.size(), random);
   if (!with_mask) return {view.OfImage(image), {}};
 
   const cv::Mat mask = Decode(sample.mask(), cv::IMREAD_UNCHANGED);
@@ -115,7 +116,8 @@ void ImageSampleDataLayer<Dtype>::Prefetch() {
     for (uint32_t i = 0; i < p.batch_size(); ++i) {
       draws.push_back(schedule_->At(batch_of_all_ranks * p.batch_size() + i));
     }
-    pending_.push_back(std::async(std::launch::async, &ImageSampleDataLayer::Load, this, std::move(draws)));
+    pending_.push_back(
+        std::async(std::launch::async, &ImageSampleDataLayer::Load, this, std::move(draws)));
   }
 }
 
@@ -140,7 +142,8 @@ auto ImageSampleDataLayer<Dtype>::Load(vector<dcn::SampleSchedule::Draw> draws) 
   const size_t plane = size_t(height) * width;
   Batch batch;
   batch.push_back({{count, 3, height, width}, vector<Dtype>(3 * plane * count)});
-  if (with_masks_) batch.push_back({{count, 1, height, width}, vector<Dtype>(plane * count, kIgnoreLabel)});
+  if (with_masks_)
+    batch.push_back({{count, 1, height, width}, vector<Dtype>(plane * count, kIgnoreLabel)});
   for (int n = 0; n < count; ++n) {
     for (int c = 0; c < 3; ++c) {
       const Dtype mean = p.mean_value_size() ? p.mean_value(c) : 0;

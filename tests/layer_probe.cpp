@@ -24,7 +24,8 @@ struct Array {
 
 template <typename T>
 std::unique_ptr<caffe::Blob<T>> Wrap(const Array& array) {
-  auto blob = std::make_unique<caffe::Blob<T>>(std::vector<int>(array.shape, array.shape + array.axes));
+  auto blob =
+      std::make_unique<caffe::Blob<T>>(std::vector<int>(array.shape, array.shape + array.axes));
   if (blob->count() > 0) {
     blob->data()->set_cpu_data(array.data);
     blob->diff()->set_cpu_data(array.diff);

@@ -55,7 +55,8 @@ SampleStore::SampleStore(const std::string& path)
 
 ImageSample SampleStore::Read(size_t index) const {
   ImageSample sample;
-  if (!sample.ParseFromArray(records_[index].data(), records_[index].size()) || sample.image().empty()) {
+  if (!sample.ParseFromArray(records_[index].data(), records_[index].size()) ||
+      sample.image().empty()) {
     throw std::runtime_error(Concat("record ", index, " is not an ImageSample"));
   }
   return sample;

@@ -25,8 +25,8 @@ cv::Mat Apply(const SampleView& view, const cv::Mat& source, int interpolation) 
 
 }  // namespace
 
-SampleView SampleView::Choose(const ImageSampleDataParameter& param, Phase phase,
-                              cv::Size original, std::mt19937& random) {
+SampleView SampleView::Choose(const ImageSampleDataParameter& param, Phase phase, cv::Size original,
+                              std::mt19937& random) {
   const bool training = phase == TRAIN;
   double scale = BaseScale(param, original);
   if (training) {
@@ -36,7 +36,8 @@ SampleView SampleView::Choose(const ImageSampleDataParameter& param, Phase phase
   const auto scale_side = [&](int side) { return std::max(1, cvRound(side * scale)); };
   const auto crop_side = [&](int side, uint32_t limit) {
     const int kept = limit ? std::min<uint32_t>(side, limit) : side;
-    const int start = training ? std::uniform_int_distribution<>(0, side - kept)(random) : (side - kept) / 2;
+    const int start =
+        training ? std::uniform_int_distribution<>(0, side - kept)(random) : (side - kept) / 2;
     return cv::Range(start, start + kept);
   };
 

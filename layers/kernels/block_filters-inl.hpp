@@ -11,6 +11,7 @@
 
 #include "caffe/kernels/deformable_conv.hpp"
 #include "partition.hpp"
+#include "prefetch.hpp"
 #include "vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,17 +34,19 @@ class BlockFilters {
   void Pack(Range rows, const T* weight, T* matrix) const {
     const size_t row_size = RowSize(g_);
     std::fill(matrix + rows.begin * row_size, matrix + rows.end * row_size, T(0));
-    ForEachWeight(rows, [&](size_t index, size_t entry) { matrix[entry] = weight[index]; });
+    ForEachWeight(rows, weight, [&](T value, size_t entry) { matrix[entry] = value; });
   }
 
   void AddTo(Range rows, const T* matrix, T* weight) const {
-    ForEachWeight(rows, [&](size_t index, size_t entry) { weight[index] += matrix[entry]; });
+    ForEachWeight(rows, weight, [&](T& value, size_t entry) { value += matrix[entry]; });
   }
 
  private:
-  // Calls visit(index in the weight blob, index in the matrix).
-  template <typename Visit>
-  HWY_INLINE void ForEachWeight(Range rows, Visit visit) const {
+  static constexpr size_t kRowsAhead = 4;
+
+  // Calls visit(a weight, its index in the matrix).
+  template <typename Weight, typename Visit>
+  HWY_INLINE void ForEachWeight(Range rows, Weight* weight, Visit visit) const {
     const int per_group = g_.channels_per_group(), first_output = outputs().begin;
     const size_t taps = g_.taps(), row_size = RowSize(g_);
     for (int row = rows.begin; row < rows.end; ++row) {
@@ -51,9 +54,10 @@ class BlockFilters {
       const int group_begin = output / g_.outputs_per_group() * per_group;
       const Range connected = Range{group_begin, group_begin + per_group}.Within(channels_);
       size_t index = (size_t(output) * per_group + connected.begin - group_begin) * taps;
+      Prefetch(weight + index + kRowsAhead * per_group * taps, connected.size() * taps);
       for (int channel = connected.begin; channel < connected.end; ++channel) {
         const size_t entry = row * row_size + (channel - channels_.begin);
-        for (size_t tap = 0; tap < taps; ++tap) visit(index++, entry + tap * kWidth);
+        for (size_t tap = 0; tap < taps; ++tap) visit(weight[index++], entry + tap * kWidth);
       }
     }
   }

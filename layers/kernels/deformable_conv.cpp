@@ -62,7 +62,8 @@ void DeformableConvBackward(const ConvGeometry& geometry, const ConvOperands<con
 }
 
 template void DeformableConvForward(const ConvGeometry&, const ConvOperands<const float>&, float*);
-template void DeformableConvForward(const ConvGeometry&, const ConvOperands<const double>&, double*);
+template void DeformableConvForward(const ConvGeometry&, const ConvOperands<const double>&,
+                                    double*);
 template void DeformableConvBackward(const ConvGeometry&, const ConvOperands<const float>&,
                                      const float*, const ConvOperands<float>&);
 template void DeformableConvBackward(const ConvGeometry&, const ConvOperands<const double>&,

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "block_filters-inl.hpp"
+#include "prefetch.hpp"
 #include "sample_gradients-inl.hpp"
 #include "scratch.hpp"
 #include "tile_product-inl.hpp"
@@ -88,7 +89,14 @@ class BackwardPass {
   size_t filters_size() const { return size_t(max_outputs_) * row_size_; }
   Filters FiltersOf(int block) const { return Filters(g_, blocks_.Channels(block)); }
   const Worker& At(int team, int band) const { return workers_[team * bands_ + band]; }
-  Range Share(const Worker& worker, int count) const { return Range{0, count}.Share(worker.band, bands_); }
+  Range Share(const Worker& worker, int count) const {
+    return Range{0, count}.Share(worker.band, bands_);
+  }
+
+  template <typename Value>
+  MapRows<Value> Rows(Value* map) const {
+    return {map, map + size_t(layout_.pitch()) * kWidth};
+  }
 
   size_t DataIndex(int image, int block) const {
     return (size_t(image) * g_.channels + blocks_.Channels(block).begin) * g_.input_pixels();
@@ -114,7 +122,8 @@ class BackwardPass {
   }
 
   // Runs one step on every worker, and waits for them all.
-  void ForEachWorker(int first_block, void (BackwardPass::*step)(const Worker&, int, int), int image) {
+  void ForEachWorker(int first_block, void (BackwardPass::*step)(const Worker&, int, int),
+                     int image) {
 #pragma omp for schedule(static)
     for (int i = 0; i < threads(); ++i) {
       (this->*step)(workers_[i], first_block + workers_[i].team, image);
@@ -156,7 +165,7 @@ class BackwardPass {
     const Range band = Share(w, g_.output_pixels()), outputs = FiltersOf(block).outputs();
     for (int first = band.begin; first < band.end; first += kTilePixels) {
       const Range pixels = Range{first, first + kTilePixels}.Within(band);
-      TileLocator<T>(g_, in_, image, pixels)
+      TileLocator<T, kWidth>(g_, in_, image, pixels)
           .template Locate<true>(blocks_.DeformableGroup(block), w.samples, w.slopes);
       CopyTopDiff(w, image, outputs, pixels);
       if (diff_.weight) ToFilters(w, outputs.size(), pixels.size());
@@ -170,6 +179,7 @@ class BackwardPass {
     const T* from = top_diff_ + (size_t(image) * g_.outputs + outputs.begin) * plane + pixels.begin;
     T* to = w.top_diff;
     for (int row = 0; row < outputs.size(); ++row, from += plane, to += kTilePixels) {
+      Prefetch(from + kTilePixels, kTilePixels);
 #pragma omp simd
       for (int i = 0; i < pixels.size(); ++i) to[i] = from[i];
     }
@@ -177,13 +187,13 @@ class BackwardPass {
 
   HWY_NOINLINE void ToFilters(const Worker& w, int outputs, int pixels) const {
     const hn::CappedTag<T, kWidth> d;
-    const size_t below = size_t(layout_.pitch()) * kWidth, stride = row_size_;
-    const T* map = w.map;
+    const size_t stride = row_size_;
+    const MapRows<const T> map = Rows<const T>(w.map);
     for (int tap = 0; tap < g_.taps(); ++tap) {
-      const TapSamples<T>& samples = w.samples[tap];
+      const SampleRun<T> samples = w.samples[tap].From(0);
       T* column = w.columns + tap * kWidth;
       for (int i = 0; i < pixels; ++i) {
-        hn::Store(Interpolate(d, map, below, samples, i), d, column + i * stride);
+        hn::Store(Interpolate(d, map, samples, i), d, column + i * stride);
       }
     }
     Multiply(TileProduct<T>{.rows = outputs,
@@ -210,14 +220,14 @@ class BackwardPass {
                             .stride = row_size_,
                             .accumulate = false});
     for (int tap = 0; tap < g_.taps(); ++tap) {
-      const SampleGradients<T, kWidth> gradients{w.samples[tap], pixels,
-                                                 size_t(layout_.pitch()) * kWidth,
+      const SampleGradients<T, kWidth> gradients{w.samples[tap].From(0), pixels,
                                                  w.columns + tap * kWidth, size_t(row_size_)};
-      if (diff_.data) gradients.Scatter(w.map_diff);
+      if (diff_.data) gradients.Scatter(Rows(w.map_diff));
       if (needs_field_diff()) {
         T* dy_diff = w.offset_diff + 2 * tap * field_stride_ + first_in_band;
         T* mask_diff = w.mask_diff ? w.mask_diff + tap * field_stride_ + first_in_band : nullptr;
-        gradients.Differentiate(w.map, w.slopes[tap], dy_diff, dy_diff + field_stride_, mask_diff);
+        gradients.Differentiate(Rows<const T>(w.map), w.slopes[tap], dy_diff,
+                                dy_diff + field_stride_, mask_diff);
       }
     }
   }
@@ -232,7 +242,8 @@ class BackwardPass {
                                      diff_.data + DataIndex(image, block));
                 });
     }
-    if (diff_.offset) CollectField(w, block, image, &Worker::offset_diff, 2 * g_.taps(), diff_.offset);
+    if (diff_.offset)
+      CollectField(w, block, image, &Worker::offset_diff, 2 * g_.taps(), diff_.offset);
     if (diff_.mask) CollectField(w, block, image, &Worker::mask_diff, g_.taps(), diff_.mask);
     if (diff_.weight && image == g_.batch - 1) {
       const Filters filters = FiltersOf(block);
@@ -245,7 +256,7 @@ class BackwardPass {
 
   // Sums [begin, end) of one buffer over a team, hands the sum to `use`, and zeroes the parts.
   template <typename Use>
-  void DrainTeam(int team, T* Worker::*buffer, size_t begin, size_t end, Use use) const {
+  void DrainTeam(int team, T* Worker::* buffer, size_t begin, size_t end, Use use) const {
     T* sum = At(team, 0).*buffer;
     for (int band = 1; band < bands_; ++band) {
       T* part = At(team, band).*buffer;
@@ -257,7 +268,7 @@ class BackwardPass {
   }
 
   // Sums the offset or mask gradient over teams. Each team takes a share of the band's pixels.
-  void CollectField(const Worker& w, int own_block, int image, T* Worker::*buffer, int planes,
+  void CollectField(const Worker& w, int own_block, int image, T* Worker::* buffer, int planes,
                     T* diff) const {
     const size_t plane_size = g_.output_pixels();
     const Range band = Share(w, g_.output_pixels()), pixels = band.Share(w.team, teams_);

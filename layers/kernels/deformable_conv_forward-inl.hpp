@@ -13,6 +13,7 @@
 #include <numeric>
 #include <vector>
 
+#include "prefetch.hpp"
 #include "scratch.hpp"
 #include "tile_product-inl.hpp"
 #include "tile_samples-inl.hpp"
@@ -33,7 +34,8 @@ class ForwardPass {
       maps_ = scratch.Take<T>(map_size_ * blocks_.count() * images_per_round_);
       for (Worker& worker : workers_) {
         worker.samples = scratch.Take<TapSamples<T>>(g.taps());
-        worker.columns = scratch.Take<T>(size_t(blocks_per_chunk_) * kWidth * g.taps() * kTilePixels);
+        worker.columns =
+            scratch.Take<T>(size_t(blocks_per_chunk_) * kWidth * g.taps() * kTilePixels);
         worker.sums = scratch.Take<T>(size_t(g.outputs) * kTilePixels);
       }
     });
@@ -90,7 +92,8 @@ class ForwardPass {
     const Range all_pixels{0, g_.output_pixels()};
     const Range all_vectors{0, DivideUp(all_pixels.end, kLanes<T>)};
     const int tiles = RoundUp(DivideUp(all_pixels.end, kTilePixels), EvenShares(images.size()));
-#pragma omp for schedule(static) collapse(2)
+    // No value depends on who computes it, so a thread that runs ahead may take more.
+#pragma omp for schedule(guided) collapse(2)
     for (int slot = 0; slot < images.size(); ++slot) {
       for (int tile = 0; tile < tiles; ++tile) {
         const Range vectors = all_vectors.Share(tile, tiles);
@@ -103,7 +106,7 @@ class ForwardPass {
   }
 
   void ConvolveTile(const Worker& worker, int slot, int image, Range pixels) {
-    const TileLocator<T> locator(g_, in_, image, pixels);
+    const TileLocator<T, kWidth> locator(g_, in_, image, pixels);
     const int vectors = DivideUp(pixels.size(), kLanes<T>);
     for (int first = 0; first < blocks_.count(); first += blocks_per_chunk_) {
       const int last = std::min(first + blocks_per_chunk_, blocks_.count()) - 1;
@@ -113,9 +116,10 @@ class ForwardPass {
           locator.template Locate<false>(blocks_.DeformableGroup(block), worker.samples, nullptr);
         }
         const Range channels = blocks_.Channels(block);
-        SampleBlock(Map(slot, block), worker.samples, vectors * kLanes<T>,
-                    Columns(worker, channels.begin - chunk.begin));
+        SampleBlock(Map(slot, block), Map(slot, (block + 1) % blocks_.count()), worker.samples,
+                    vectors * kLanes<T>, Columns(worker, channels.begin - chunk.begin));
       }
+      if (chunk.end == g_.channels) PrefetchTop(image, pixels);
       MultiplyChunk(worker, chunk, vectors);
     }
     WriteTile(worker.sums, image, pixels);
@@ -125,24 +129,32 @@ class ForwardPass {
     return worker.columns + size_t(channel_in_chunk) * g_.taps() * kTilePixels;
   }
 
-  // Samples come as a vector of channels per pixel; the product wants pixels per channel.
-  // Always writes kWidth channels; the next block overwrites those that a short one lacks.
-  HWY_NOINLINE void SampleBlock(const T* map, const TapSamples<T>* samples, int pixels, T* columns) const {
-    const hn::CappedTag<T, kWidth> d;
-    const int taps = g_.taps();
+  void SampleBlock(const T* map, const T* next_map, const TapSamples<T>* samples, int pixels,
+                   T* columns) const {
     const size_t below = size_t(layout_.pitch()) * kWidth;
-    const size_t channel_stride = size_t(taps) * kTilePixels;
     for (int pixel = 0; pixel < pixels; pixel += kWidth) {
-      for (int tap = 0; tap < taps; ++tap) {
-        hn::Vec<decltype(d)> square[kWidth];
-        DCN_UNROLL
-        for (int i = 0; i < kWidth; ++i) square[i] = Interpolate(d, map, below, samples[tap], pixel + i);
-        Transpose(d, square);
-        T* column = columns + tap * kTilePixels + pixel;
-        DCN_UNROLL
-        for (int c = 0; c < kWidth; ++c) hn::Store(square[c], d, column + c * channel_stride);
+      for (int tap = 0; tap < g_.taps(); ++tap) {
+        SampleSquare({map, map + below}, {next_map, next_map + below}, samples[tap].From(pixel),
+                     columns + tap * kTilePixels + pixel, size_t(g_.taps()) * kTilePixels);
       }
     }
+  }
+
+  // Samples come as a vector of channels per pixel; the product wants pixels per channel.
+  // Always writes kWidth channels; the next block overwrites those that a short one lacks.
+  // Not inlined, or the compiler spills an address register for each of the unrolled loads.
+  HWY_NOINLINE static void SampleSquare(MapRows<const T> map, MapRows<const T> next_map,
+                                        SampleRun<T> run, T* column, size_t channel_stride) {
+    const hn::CappedTag<T, kWidth> d;
+    hn::Vec<decltype(d)> square[kWidth];
+    DCN_UNROLL
+    for (int i = 0; i < kWidth; ++i) {
+      square[i] = Interpolate(d, map, run, i);
+      PrefetchCorners<kWidth>(next_map, run.corner[i]);
+    }
+    Transpose(d, square);
+    DCN_UNROLL
+    for (int c = 0; c < kWidth; ++c, column += channel_stride) hn::Store(square[c], d, column);
   }
 
   // Adds the chunk's share to the outputs of each weight group that it overlaps.
@@ -166,9 +178,20 @@ class ForwardPass {
     }
   }
 
+  T* Top(int image, Range pixels) const {
+    return top_ + size_t(image) * g_.outputs * g_.output_pixels() + pixels.begin;
+  }
+
+  HWY_INLINE void PrefetchTop(int image, Range pixels) const {
+    const size_t plane = g_.output_pixels();
+    const T* top = Top(image, pixels);
+    for (int output = 0; output < g_.outputs; ++output)
+      Prefetch(top + output * plane, pixels.size());
+  }
+
   void WriteTile(const T* sums, int image, Range pixels) const {
     const size_t plane = g_.output_pixels();
-    T* top = top_ + size_t(image) * g_.outputs * plane + pixels.begin;
+    T* top = Top(image, pixels);
     for (int output = 0; output < g_.outputs; ++output, top += plane, sums += kTilePixels) {
       const T bias = in_.bias ? in_.bias[output] : T(0);
 #pragma omp simd

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "hwy/aligned_allocator.h"
+#include "prefetch.hpp"
 
 namespace caffe::dcn {
 
@@ -30,8 +31,6 @@ class Scratch {
   }
 
  private:
-  static constexpr size_t kCacheLine = 64;
-
   explicit Scratch(char* base) : base_(base) {}
 
   static char* Reserve(size_t bytes) {

@@ -9,6 +9,7 @@
 #include <cstddef>
 
 #include "blocked_map-inl.hpp"
+#include "prefetch.hpp"
 #include "sampling.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,11 +17,28 @@ namespace caffe::dcn::HWY_NAMESPACE {
 
 constexpr int kTilePixels = 64;
 
+// A window on TapSamples, from some pixel on.
+template <typename T>
+struct SampleRun {
+  const int* corner;
+  const T* weights;
+
+  T weight(int which_corner, int i) const { return weights[which_corner * kTilePixels + i]; }
+};
+
 // One tap's samples over a tile.
 template <typename T>
 struct TapSamples {
-  int cell[kTilePixels];      // of the top left corner
-  T weight[4][kTilePixels];   // of the corners in row order, mask included
+  int corner[kTilePixels];     // where the top left one lies in a map
+  T weights[4 * kTilePixels];  // of each corner in row order, mask included
+
+  SampleRun<T> From(int pixel) const { return {corner + pixel, weights + pixel}; }
+};
+
+// A map, and the same map one row further down.
+template <typename T>
+struct MapRows {
+  T *upper, *lower;
 };
 
 // What only the backward pass needs to know of them.
@@ -30,7 +48,7 @@ struct TapSlopes {
   T slope_y[kTilePixels], slope_x[kTilePixels];  // mask included
 };
 
-template <typename T>
+template <typename T, int kWidth>
 class TileLocator {
  public:
   TileLocator(const ConvGeometry& g, const ConvOperands<const T>& in, int image, Range pixels)
@@ -68,6 +86,8 @@ class TileLocator {
       const T* mask = in_.mask ? in_.mask + (first_field + tap) * plane + pixels_.begin : no_mask_;
       const int tap_y = tap / g_.x.kernel * g_.y.dilation;
       const int tap_x = tap % g_.x.kernel * g_.x.dilation;
+      Prefetch(dy + count, kTilePixels);  // for the next tile
+      Prefetch(dx + count, kTilePixels);
       TapSamples<T>& out = samples[tap];
 #pragma GCC ivdep
       for (int i = 0; i < count; ++i) {
@@ -75,12 +95,12 @@ class TileLocator {
             SampleAxis<kBorder>(T(origin_y_[i] + tap_y) + dy[i], layout.height);
         const auto [x_counts, column, right, slope_x] =
             SampleAxis<kBorder>(T(origin_x_[i] + tap_x) + dx[i], layout.width);
-        out.cell[i] = y_counts & x_counts ? layout.Cell(row, column) : nowhere;
+        out.corner[i] = (y_counts & x_counts ? layout.Cell(row, column) : nowhere) * kWidth;
         const T upper = mask[i] * (T(1) - down), lower = mask[i] * down;
-        out.weight[0][i] = upper * (T(1) - right);
-        out.weight[1][i] = upper * right;
-        out.weight[2][i] = lower * (T(1) - right);
-        out.weight[3][i] = lower * right;
+        out.weights[i] = upper * (T(1) - right);
+        out.weights[kTilePixels + i] = upper * right;
+        out.weights[2 * kTilePixels + i] = lower * (T(1) - right);
+        out.weights[3 * kTilePixels + i] = lower * right;
         if constexpr (kSlopes) {
           slopes[tap].fraction_y[i] = down;
           slopes[tap].fraction_x[i] = right;
@@ -89,8 +109,8 @@ class TileLocator {
         }
       }
       for (int i = count; i < RoundUp(count, kLanes<T>); ++i) {
-        out.cell[i] = nowhere;
-        for (auto& corner : out.weight) corner[i] = T(0);
+        out.corner[i] = nowhere * kWidth;
+        for (int k = 0; k < 4; ++k) out.weights[k * kTilePixels + i] = T(0);
       }
     }
   }
@@ -103,15 +123,24 @@ class TileLocator {
   T no_mask_[kTilePixels];
 };
 
-// The value of sample i for a block of channels. `below` is the distance between map rows.
+// The value of sample i for a block of channels.
 template <class D, typename T>
-HWY_INLINE hn::Vec<D> Interpolate(D d, const T* map, size_t below, const TapSamples<T>& s, int i) {
+HWY_INLINE hn::Vec<D> Interpolate(D d, MapRows<const T> map, SampleRun<T> run, int i) {
   constexpr size_t kRight = hn::MaxLanes(D());
-  const T* corner = map + s.cell[i] * kRight;
-  auto value = hn::Mul(hn::Set(d, s.weight[0][i]), hn::Load(d, corner));
-  value = hn::MulAdd(hn::Set(d, s.weight[1][i]), hn::Load(d, corner + kRight), value);
-  value = hn::MulAdd(hn::Set(d, s.weight[2][i]), hn::Load(d, corner + below), value);
-  return hn::MulAdd(hn::Set(d, s.weight[3][i]), hn::Load(d, corner + below + kRight), value);
+  const T *upper = map.upper + run.corner[i], *lower = map.lower + run.corner[i];
+  auto value = hn::Mul(hn::Set(d, run.weight(0, i)), hn::Load(d, upper));
+  value = hn::MulAdd(hn::Set(d, run.weight(1, i)), hn::Load(d, upper + kRight), value);
+  value = hn::MulAdd(hn::Set(d, run.weight(2, i)), hn::Load(d, lower), value);
+  return hn::MulAdd(hn::Set(d, run.weight(3, i)), hn::Load(d, lower + kRight), value);
+}
+
+// The hardware cannot foresee scattered samples, but the next block's lie where this one's do.
+template <int kWidth, typename T>
+HWY_INLINE void PrefetchCorners(MapRows<const T> map, int corner) {
+  for (const T* row : {map.upper, map.lower}) {
+    Prefetch(row + corner);
+    if (kWidth * sizeof(T) >= kCacheLine) Prefetch(row + corner + kWidth);
+  }
 }
 
 }  // namespace caffe::dcn::HWY_NAMESPACE

@@ -103,7 +103,8 @@ template <typename Dtype>
 void FineTuneSolver<Dtype>::ApplyUpdate() {
   if (!std::isfinite(this->smoothed_loss_)) {
     throw std::runtime_error(dcn::Concat("the loss is ", this->smoothed_loss_, " at iteration ",
-                                         this->iter_, "; earlier snapshots are untouched. Try a lower base_lr"));
+                                         this->iter_,
+                                         "; earlier snapshots are untouched. Try a lower base_lr"));
   }
   // GetLearningRate is not virtual, but every policy is proportional to base_lr.
   const float base_lr = this->param_.base_lr();
@@ -129,7 +130,8 @@ void FineTuneSolver<Dtype>::RestoreSolverStateFromBinaryProto(const string& stat
       size_t(state.history_size()) != this->history_.size()) {
     throw std::invalid_argument(state_file + " is not a solver state of this network");
   }
-  const fs::path model = fs::path(state_file).parent_path() / fs::path(state.learned_net()).filename();
+  const fs::path model =
+      fs::path(state_file).parent_path() / fs::path(state.learned_net()).filename();
   if (!fs::is_regular_file(model)) {
     throw std::invalid_argument(state_file + " needs its weights beside it, in " + model.string());
   }

@@ -73,38 +73,83 @@ def _whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
 
 
 def _add_new_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(**{f.name: f.default for f in fields(NewOptions) if f.name not in ("model", "data")})
+    parser.set_defaults(
+        **{f.name: f.default for f in fields(NewOptions) if f.name not in ("model", "data")}
+    )
     add = parser.add_argument
     add("model", choices=MODELS)
     add("--data", type=Path, required=True, metavar="DIR", help="a VOC, Cityscapes or list dataset")
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder to make")
 
     add = parser.add_argument_group("data").add_argument
-    add("--ignore-label", type=_whole_number(0), metavar="N", help="mask value of unlabelled pixels (%(default)s)")
+    add(
+        "--ignore-label",
+        type=_whole_number(0),
+        metavar="N",
+        help="mask value of unlabelled pixels (%(default)s)",
+    )
     add("--train-split", metavar="NAME", help="the split to learn from (%(default)s)")
-    add("--short-side", type=_whole_number(32, 4096), metavar="N", help="scale images to this (their usual size, at most 600)")
+    add(
+        "--short-side",
+        type=_whole_number(32, 4096),
+        metavar="N",
+        help="scale images to this (their usual size, at most 600)",
+    )
 
     network = parser.add_argument_group("network")
     add = network.add_argument
     add("--backbone", choices=BACKBONES, help="the trunk (%(default)s)")
-    add("--weights", metavar="NAME_OR_FILE", help="its pretrained weights: a Hugging Face model, a .safetensors file or a .caffemodel (timm/BACKBONE.tv_in1k)")
-    add("--dilation", type=_whole_number(1, 64), metavar="N", help="of the last stage (%(default)s); the atrous baselines are --plain with 4, 6 or 8")
+    add(
+        "--weights",
+        metavar="NAME_OR_FILE",
+        help="its pretrained weights: a Hugging Face model, a .safetensors file or a .caffemodel (timm/BACKBONE.tv_in1k)",
+    )
+    add(
+        "--dilation",
+        type=_whole_number(1, 64),
+        metavar="N",
+        help="of the last stage (%(default)s); the atrous baselines are --plain with 4, 6 or 8",
+    )
     add = network.add_mutually_exclusive_group().add_argument
-    add("--deformable-layers", type=_whole_number(0), metavar="N", help="how many of the last 3x3 layers are deformable (%(default)s)")
+    add(
+        "--deformable-layers",
+        type=_whole_number(0),
+        metavar="N",
+        help="how many of the last 3x3 layers are deformable (%(default)s)",
+    )
     add("--plain", dest="deformable_layers", action="store_const", const=0, help="none are")
 
     add = parser.add_argument_group("training").add_argument
-    add("--iterations", type=_whole_number(1), metavar="N", help="steps of one image each (12 epochs, at least 1500)")
-    add("--no-mirror", dest="mirror", action="store_false", help="never flip images, for classes such as left and right hand")
-    add("--seed", type=_whole_number(0), metavar="N", help="of new weights, order and augmentation (%(default)s)")
+    add(
+        "--iterations",
+        type=_whole_number(1),
+        metavar="N",
+        help="steps of one image each (12 epochs, at least 1500)",
+    )
+    add(
+        "--no-mirror",
+        dest="mirror",
+        action="store_false",
+        help="never flip images, for classes such as left and right hand",
+    )
+    add(
+        "--seed",
+        type=_whole_number(0),
+        metavar="N",
+        help="of new weights, order and augmentation (%(default)s)",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="caffe-dcn", description=caffe_dcn.__doc__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(action: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
-        subparser = commands.add_parser(action.__name__.lstrip("_"), help=summary, description=summary)
+    def command(
+        action: Callable[[argparse.Namespace], None], summary: str
+    ) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(
+            action.__name__.lstrip("_"), help=summary, description=summary
+        )
         subparser.set_defaults(action=action)
         return subparser
 
@@ -115,7 +160,9 @@ def _parser() -> argparse.ArgumentParser:
     for subparser in (train, evaluate, predict):
         subparser.add_argument("run", type=Path, metavar="RUN", help="a run folder")
     for subparser in (evaluate, predict):
-        subparser.add_argument("--weights", type=Path, metavar="FILE", help="a caffemodel (the newest snapshot)")
+        subparser.add_argument(
+            "--weights", type=Path, metavar="FILE", help="a caffemodel (the newest snapshot)"
+        )
 
     evaluate.add_argument("--data", type=Path, metavar="DIR", help="a dataset (the run's own copy)")
     evaluate.add_argument("--split", default="val", metavar="NAME", help="(%(default)s)")

@@ -41,14 +41,20 @@ def create_run(options: NewOptions, folder: Path) -> None:
         )
         classes = len(dataset.classes)
         # Before the data, which can take minutes: a misfit should show at once.
-        _write_initial_weights(deeplab.deploy_net(trunk, classes, 64, 64), pretrained, options.seed, draft)
+        _write_initial_weights(
+            deeplab.deploy_net(trunk, classes, 64, 64), pretrained, options.seed, draft
+        )
 
         recipe = Recipe(options, _store_splits(dataset, options, draft), MEAN_BGR[trunk.form])
         train_net = deeplab.train_net(trunk, classes, recipe.data_param(), HEAD_LR_MULT)
         write_prototxt(train_net, draft / run.TRAIN_NET)
-        write_prototxt(deeplab.deploy_net(trunk, classes, *recipe.input_size()), draft / run.DEPLOY_NET)
+        write_prototxt(
+            deeplab.deploy_net(trunk, classes, *recipe.input_size()), draft / run.DEPLOY_NET
+        )
         write_prototxt(recipe.solver(), draft / run.SOLVER)
-        run.Run(draft, options.model, dataset.classes, options.ignore_label, recipe.preprocessing()).write_manifest()
+        run.Run(
+            draft, options.model, dataset.classes, options.ignore_label, recipe.preprocessing()
+        ).write_manifest()
 
 
 @contextmanager
@@ -65,11 +71,15 @@ def _appearing_whole(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write_initial_weights(definition: Message, pretrained: Pretrained, seed: int, folder: Path) -> None:
+def _write_initial_weights(
+    definition: Message, pretrained: Pretrained, seed: int, folder: Path
+) -> None:
     write_prototxt(definition, folder / run.DEPLOY_NET)
     caffe.set_random_seed(seed)
     net = caffe.Net(str(folder / run.DEPLOY_NET), caffe.TEST)
-    assign(net, pretrained.weights, pretrained.source, list(filter(_NEW_LAYER.fullmatch, net.params)))
+    assign(
+        net, pretrained.weights, pretrained.source, list(filter(_NEW_LAYER.fullmatch, net.params))
+    )
     # A deeper ResNet has every layer of a shallower one, but half of it is no pretrained trunk.
     if unused := [name for name in pretrained.weights if name not in net.params]:
         raise DcnError.listing(f"{pretrained.source} has layers that this network lacks", unused)

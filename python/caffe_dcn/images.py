@@ -31,7 +31,9 @@ def to_rgb(picture: Image.Image) -> Pixels:
     """Upright 8-bit RGB, of shape (H, W, 3)."""
     upright = ImageOps.exif_transpose(picture)
     if upright.mode == "F":
-        raise DcnError("floating-point pixels have no fixed range; save the image with 8 or 16 bits")
+        raise DcnError(
+            "floating-point pixels have no fixed range; save the image with 8 or 16 bits"
+        )
     if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
         upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
     return np.asarray(upright.convert("RGB"))

@@ -26,7 +26,9 @@ def predict(model: Segmenter, inputs: Iterable[Path], out: Path) -> int:
     stems = _output_stems(_image_files(inputs))
     outputs = (out / (stem + ending) for stem in stems.values() for ending in (_MASK, _OVERLAY))
     if foreign := [str(path) for path in outputs if path.exists() and not _is_ours(path)]:
-        raise DcnError.listing("choose another --out; these files are not earlier predictions", foreign)
+        raise DcnError.listing(
+            "choose another --out; these files are not earlier predictions", foreign
+        )
     out.mkdir(parents=True, exist_ok=True)
     problems = []
 

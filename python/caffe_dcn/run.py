@@ -42,7 +42,9 @@ class Run:
             if (version := fields["format_version"]) > FORMAT_VERSION:
                 raise DcnError(f"{folder} has format {version}, which needs a newer caffe-dcn")
             preprocessing = Preprocessing(**fields["preprocessing"])
-            return cls(folder, fields["model"], fields["classes"], fields["ignore_label"], preprocessing)
+            return cls(
+                folder, fields["model"], fields["classes"], fields["ignore_label"], preprocessing
+            )
 
     def write_manifest(self) -> None:
         fields = {"format_version": FORMAT_VERSION, **asdict(self)}

@@ -51,7 +51,9 @@ def read_lines(path: Path) -> dict[int, str]:
 def read_classes(path: Path) -> list[str]:
     classes = list(read_lines(path).values())
     if not 2 <= len(classes) <= IGNORED:
-        raise DcnError(f"{path} must name 2 to {IGNORED} classes, one a line; it has {len(classes)}")
+        raise DcnError(
+            f"{path} must name 2 to {IGNORED} classes, one a line; it has {len(classes)}"
+        )
     if repeated := [name for name, count in Counter(classes).items() if count > 1]:
         raise DcnError.listing(f"{path} names these classes more than once", repeated)
     return classes

@@ -42,7 +42,9 @@ class SplitReader:
             else:
                 yield outcome
         if problems:
-            heading = f"{len(problems)} of {len(self)} samples in split '{self._split}' are unusable"
+            heading = (
+                f"{len(problems)} of {len(self)} samples in split '{self._split}' are unusable"
+            )
             raise DcnError.listing(heading, problems)
 
     def _try_to_read(self, entry: Entry) -> Sample | str:
@@ -67,7 +69,9 @@ class SplitReader:
                 f"{len(self._dataset.classes)} classes, nor --ignore-label {self._ignore_label}"
             )
         classes = np.array([self._labels[value] for value in values.tolist()], np.uint8)
-        name = os.fsencode(os.path.relpath(entry.image, self._dataset.root)).decode(errors="replace")
+        name = os.fsencode(os.path.relpath(entry.image, self._dataset.root)).decode(
+            errors="replace"
+        )
         stored_mask = encode_png(classes[np.searchsorted(values, mask)])
         class_pixels = np.bincount(classes, counts, IGNORED)[: len(self._dataset.classes)]
         record = caffe_pb2.ImageSample(name=name, image=image, mask=stored_mask)

@@ -59,7 +59,9 @@ def deformable_convolution(
     offset_dilation = offset_dilation or dilation
     growth = (offset_dilation - dilation) * (kernel_size - 1)
     if growth % 2 or pad + growth // 2 < 0:
-        raise ValueError(f"{name}: no padding aligns offset_dilation {offset_dilation} with the layer")
+        raise ValueError(
+            f"{name}: no padding aligns offset_dilation {offset_dilation} with the layer"
+        )
     offset = convolution(
         net,
         f"{name}_offset",

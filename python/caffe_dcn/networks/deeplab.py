@@ -3,7 +3,16 @@
 from typing import Any
 
 from caffe_dcn.datasets.dataset import IGNORED
-from caffe_dcn.networks.blocks import FROZEN, NetSpec, Top, add, convolution, layers, relu, weight_and_bias
+from caffe_dcn.networks.blocks import (
+    FROZEN,
+    NetSpec,
+    Top,
+    add,
+    convolution,
+    layers,
+    relu,
+    weight_and_bias,
+)
 from caffe_dcn.networks.resnet import Form, ResNet
 from caffe_dcn.pycaffe import Message, caffe
 
@@ -34,11 +43,15 @@ def _scores(net: NetSpec, trunk: ResNet, classes: int, lr_mult: float = 1) -> To
         "bias_term": False,
         "weight_filler": {"type": "bilinear"},
     }
-    top = add(net, "upsampling", layers.Deconvolution(top, convolution_param=bilinear, param=[FROZEN]))
+    top = add(
+        net, "upsampling", layers.Deconvolution(top, convolution_param=bilinear, param=[FROZEN])
+    )
     return add(net, SCORES, layers.Crop(top, net[INPUT], axis=2, offset=_CROP_OFFSET[trunk.form]))
 
 
-def train_net(trunk: ResNet, classes: int, data: dict[str, Any], head_lr_mult: float = 1) -> Message:
+def train_net(
+    trunk: ResNet, classes: int, data: dict[str, Any], head_lr_mult: float = 1
+) -> Message:
     """`data` holds the fields of ImageSampleDataParameter."""
     net = caffe.NetSpec()
     net[INPUT], net.label = layers.ImageSampleData(ntop=2, **data)

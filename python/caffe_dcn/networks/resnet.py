@@ -114,7 +114,9 @@ class ResNet:
         top = relu(net, "conv1_relu", frozen_batch_norm(net, "_conv1", top))
         pooling = caffe.params.Pooling
         edges = {"pad": 1, "round_mode": pooling.FLOOR} if self.form is Form.TORCHVISION else {}
-        return add(net, "pool1", layers.Pooling(top, pool=pooling.MAX, kernel_size=3, stride=2, **edges))
+        return add(
+            net, "pool1", layers.Pooling(top, pool=pooling.MAX, kernel_size=3, stride=2, **edges)
+        )
 
     def _block(self, net: NetSpec, block: Block, bottom: Top) -> Top:
         dilated = block.stage == 5 and self.output_stride == 16
@@ -127,7 +129,9 @@ class ResNet:
 
         skip = top = bottom
         if shortcut := self.shortcut(block):
-            skip = self._layer(net, block, shortcut, bottom, num_output=outputs, kernel_size=1, stride=stride)
+            skip = self._layer(
+                net, block, shortcut, bottom, num_output=outputs, kernel_size=1, stride=stride
+            )
         for i, name in enumerate(self.branch(block)):
             last = i == len(kernels) - 1
             top = self._layer(

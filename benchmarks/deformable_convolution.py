@@ -1,0 +1,92 @@
+"""Checks DeformableConvolution against its peers, then times it beside them. Prints Markdown.
+
+Usage: scripts/setup.sh benchmark && .venv/bin/python benchmarks/deformable_convolution.py
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+from statistics import geometric_mean
+
+import conv_caffe
+import conv_peers
+import numpy as np
+from conv_shapes import HEADLINE, OTHERS, Array, Shape
+from timing import median_ms
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
+PEERS = ("ONNX Runtime", "OpenVINO", "torchvision")
+COLUMNS = (
+    *("Shape", "Ours", *PEERS, "Dense", "Speed-up"),
+    *("Ours, with backward", "torchvision", "Dense", "Speed-up", "Scratch / im2col"),
+)
+
+
+def check(what: str, ours: Array, theirs: Array) -> None:
+    # Both sides round sums of up to 131,072 float32 terms, each in its own order.
+    error = np.abs(ours - theirs).max() / np.abs(theirs).max()
+    if not error < 1e-4:
+        sys.exit(f"{what} differs by {error:.1e} of its largest value")
+
+
+def measure(shape: Shape, rounds: int) -> float:
+    """Prints a row, and returns the forward speed-up over the fastest peer."""
+    operands = shape.operands()
+    ours = conv_caffe.CaffeLayer(shape, operands)
+    vision, dense = conv_peers.Torch(shape, operands), conv_peers.Torch(shape, operands, dense=True)
+    forward = {
+        "ours": ours.forward,
+        "ONNX Runtime": conv_peers.onnx_runtime(shape, operands, THREADS),
+        "OpenVINO": conv_peers.open_vino(shape, operands, THREADS),
+        "torchvision": vision.forward,
+        "dense": dense.forward,
+    }
+    for peer in PEERS:
+        check(f"{shape.name}: {peer}'s output", ours.forward(), forward[peer]())
+    gradients = ours.forward_backward()
+    for name, expected in vision.forward_backward().items():
+        check(f"{shape.name}: torchvision's {name} gradient", gradients[name], expected)
+
+    one_way = median_ms(forward, rounds)
+    both = {"ours": ours, "torchvision": vision, "dense": dense}
+    two_way = median_ms({name: it.forward_backward for name, it in both.items()}, rounds // 3 + 1)
+    speed_up = min(one_way[peer] for peer in PEERS) / one_way["ours"]
+    scratch = int(subprocess.check_output([sys.executable, conv_caffe.__file__, shape.name]))
+    print_row(
+        shape.name,
+        *(f"{ms:.1f}" for ms in one_way.values()),
+        f"**{speed_up:.2f}x**",
+        *(f"{ms:.1f}" for ms in two_way.values()),
+        f"**{two_way['torchvision'] / two_way['ours']:.0f}x**",
+        f"{scratch / shape.im2col_bytes():.2f}",
+    )
+    return speed_up
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
+    shapes = {shape.name: shape for shape in HEADLINE + OTHERS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", nargs="+", choices=shapes, default=list(shapes), metavar="NAME")
+    parser.add_argument("--rounds", type=int, default=11, help="turns that each library gets")
+    arguments = parser.parse_args()
+
+    libraries = ", ".join(f"{n} {version(n)}" for n in ("onnxruntime", "openvino", "torchvision"))
+    print(f"Median ms in float32 on {THREADS} threads; {libraries}.\n")
+    print_row(*COLUMNS)
+    print_row(*["---"] * len(COLUMNS))
+    speed_ups = {name: measure(shapes[name], arguments.rounds) for name in arguments.shapes}
+    if speed_ups.keys() >= {shape.name for shape in HEADLINE}:
+        mean = geometric_mean(speed_ups[shape.name] for shape in HEADLINE)
+        print(
+            f"\nForward, over the fastest peer of each headline shape: geometric mean {mean:.2f}x."
+        )
+
+
+if __name__ == "__main__":
+    main()
