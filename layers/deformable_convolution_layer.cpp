@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/join.hpp>
 #include <climits>
 #include <memory>
 #include <string>
@@ -84,6 +85,17 @@ void RequireFourAxes(const LayerParameter& layer, const Blob<Dtype>& data) {
   }
 }
 
+template <typename Dtype>
+void Fill(const LayerParameter& layer, const FillerParameter& filler, Blob<Dtype>* blob) {
+  // GetFiller aborts on any other.
+  const vector<string> types{"constant", "gaussian", "positive_unitball", "uniform",
+                             "xavier",   "msra",     "bilinear"};
+  Require(std::count(types.begin(), types.end(), filler.type()), layer,
+          "a filler's type must be one of ", boost::join(types, ", "), ", got '", filler.type(),
+          "'");
+  std::unique_ptr<Filler<Dtype>>(GetFiller<Dtype>(filler))->Fill(blob);
+}
+
 }  // namespace
 
 template <typename Dtype>
@@ -115,8 +127,7 @@ void DeformableConvolutionLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Bl
   if (this->blobs_.empty()) {
     for (size_t i = 0; i < shapes.size(); ++i) {
       this->blobs_.emplace_back(new Blob<Dtype>(shapes[i]));
-      const FillerParameter& filler = i == 0 ? p.weight_filler() : p.bias_filler();
-      std::unique_ptr<Filler<Dtype>>(GetFiller<Dtype>(filler))->Fill(this->blobs_[i].get());
+      Fill(layer, i == 0 ? p.weight_filler() : p.bias_filler(), this->blobs_[i].get());
     }
   }
   Require(size_t(layer.param_size()) <= shapes.size(), layer, "takes at most ", shapes.size(),

@@ -102,7 +102,8 @@ def _add_new_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--weights",
         metavar="NAME_OR_FILE",
-        help="its pretrained weights: a Hugging Face model, a .safetensors file or a .caffemodel (timm/BACKBONE.tv_in1k)",
+        help="its pretrained weights: a Hugging Face model, a .safetensors file or a "
+        ".caffemodel (timm/BACKBONE.tv_in1k)",
     )
     add(
         "--dilation",

@@ -82,13 +82,13 @@ def _refuse_renumbered_greys(path: Path, picture: Image.Image, labels: Container
     palette = picture.getpalette() or []
     colours = [set(palette[3 * index : 3 * index + 3]) for index in used]
     levels = [min(colour) for colour in colours if len(colour) == 1]
+    renumbered = len(levels) == len(used) and levels != used
     black_and_white = set(levels) <= {0, 255}
-    if len(levels) == len(used) and levels != used and not black_and_white:
-        if all(level in labels for level in levels):
-            raise DcnError(
-                f"{path}: its labels may be the palette indices {used} or the grey levels "
-                f"{levels}; save it as a grey PNG without a palette"
-            )
+    if renumbered and not black_and_white and all(level in labels for level in levels):
+        raise DcnError(
+            f"{path}: its labels may be the palette indices {used} or the grey levels {levels}; "
+            "save it as a grey PNG without a palette"
+        )
 
 
 def encode_png(pixels: Pixels) -> bytes:

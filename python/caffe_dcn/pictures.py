@@ -15,7 +15,7 @@ _GOLDEN_RATIO = 0.618034
 
 
 def class_colours(classes: Sequence[str]) -> list[tuple[int, int, int]]:
-    """Hues a golden ratio apart, in three shades, so that any few classes are easy to tell apart."""
+    """Hues a golden ratio apart, in three shades, so that a few classes are easy to tell apart."""
     colours = []
     for index, name in enumerate(classes):
         saturation, value = ((0.9, 1), (1, 0.65), (0.45, 1))[index % 3]

@@ -9,13 +9,14 @@ from google.protobuf import text_format
 from caffe_dcn.errors import explaining
 
 # glog reads the variable once, as it loads. Child processes should not inherit it.
-_silenced = "GLOG_minloglevel" not in os.environ
-os.environ.setdefault("GLOG_minloglevel", "2")
+_LOG_LEVEL = "GLOG_minloglevel"
+_silenced = _LOG_LEVEL not in os.environ
+os.environ.setdefault(_LOG_LEVEL, "2")
 import caffe  # noqa: E402
 from caffe.proto import caffe_pb2  # noqa: E402
 
 if _silenced:
-    del os.environ["GLOG_minloglevel"]
+    del os.environ[_LOG_LEVEL]
 
 __all__ = ["Message", "caffe", "caffe_pb2", "read_prototxt", "write_prototxt"]
 

@@ -16,7 +16,7 @@ def read_files(root: Path, folder: str) -> dict[str, bytes]:
 
 
 def overlay(project: Path, tree: Path) -> dict[str, bytes]:
-    """The new contents, by path in the tree. Writes nothing; a tree with the plugin is a fixpoint."""
+    """The new contents, by path in the tree. The tree may hold the plugin already."""
     if not (tree / CAFFE_PROTO).is_file():
         raise DcnError(f"{tree} is not a Caffe source tree: it has no {CAFFE_PROTO}")
     if b"round_mode" not in (tree / CAFFE_PROTO).read_bytes():

@@ -1,0 +1,59 @@
+"""Runs a layer on NumPy arrays through layer_probe.cpp: float or double, any SIMD target."""
+
+import ctypes
+from pathlib import Path
+
+import numpy as np
+
+import caffe_dcn.pycaffe  # noqa: F401  (loads the libcaffe that the probe must share)
+
+_library = ctypes.CDLL(str(Path(__file__).parents[1] / "build/cmake/liblayer_probe.so"))
+_library.simd_targets.restype = ctypes.c_int64
+_library.simd_target_name.restype = _library.run_layer.restype = ctypes.c_char_p
+
+SIMD_TARGETS = {
+    _library.simd_target_name(ctypes.c_int64(1 << bit)).decode(): 1 << bit
+    for bit in range(63)
+    if _library.simd_targets() >> bit & 1
+}
+
+
+class _Array(ctypes.Structure):
+    _fields_ = (
+        ("axes", ctypes.c_int),
+        ("shape", ctypes.POINTER(ctypes.c_int)),
+        ("data", ctypes.c_void_p),
+        ("diff", ctypes.c_void_p),
+        ("propagate_down", ctypes.c_int),
+    )
+
+
+def run_layer(
+    prototxt, bottoms, parameters, top_diff, *, skip=(), initial_diff=0, target=None, threads=0
+):
+    """Forward and backward, in top_diff's precision. Returns "top" and each NAME_diff.
+
+    Gradients start at `initial_diff`, and those of the names in `skip` are not asked for.
+    """
+    dtype = top_diff.dtype
+    data = {k: np.ascontiguousarray(v, dtype) for k, v in (bottoms | parameters).items()}
+    diffs = {name: np.full_like(array, initial_diff) for name, array in data.items()}
+    top = np.full(top_diff.shape, np.nan, dtype)
+    blobs = [(data[name], diffs[name], name not in skip) for name in data]
+    blobs.append((top, np.ascontiguousarray(top_diff), False))
+    arrays = [
+        _Array(a.ndim, (ctypes.c_int * a.ndim)(*a.shape), a.ctypes.data, diff.ctypes.data, wanted)
+        for a, diff, wanted in blobs
+    ]
+    error = _library.run_layer(
+        prototxt.encode(),
+        dtype == np.float64,
+        (_Array * len(arrays))(*arrays),
+        len(bottoms),
+        len(parameters),
+        ctypes.c_int64(SIMD_TARGETS[target] if target else 0),
+        threads,
+    )
+    if error:
+        raise ValueError(error.decode())
+    return {"top": top} | {f"{name}_diff": diff for name, diff in diffs.items()}
