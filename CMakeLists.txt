@@ -13,6 +13,7 @@ endif()
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development NumPy)
 set(boost_python python${Python_VERSION_MAJOR}${Python_VERSION_MINOR})
@@ -21,7 +22,9 @@ find_package(HDF5 REQUIRED COMPONENTS C HL)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET gflags libglog libhwy lmdb openblas)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET gflags libglog libhwy lmdb)
+# The OpenMP build shares our threads. Debian's default one, if installed too, would bring its own.
+find_library(openblas openblas HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp REQUIRED)
 # OpenCV's package files come only with the whole suite, of which Caffe needs three modules.
 find_path(opencv_include opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 REQUIRED)
 foreach(module core imgcodecs imgproc)
@@ -60,7 +63,7 @@ target_compile_definitions(caffe_settings INTERFACE
   BOOST_BIND_GLOBAL_PLACEHOLDERS)
 target_link_libraries(caffe_settings INTERFACE
   Boost::filesystem Boost::thread Boost::${boost_python} hdf5::hdf5 hdf5::hdf5_hl
-  OpenMP::OpenMP_CXX PkgConfig::libraries protobuf::libprotobuf ${opencv_libraries})
+  OpenMP::OpenMP_CXX PkgConfig::libraries protobuf::libprotobuf ${openblas} ${opencv_libraries})
 
 # Our headers are taken from include/ rather than the staged copy, so that they get warnings too.
 add_library(plugin_settings INTERFACE)

@@ -13,7 +13,7 @@ from caffe_dcn.pycaffe import caffe, write_prototxt
 
 class CaffeLayer:
     def __init__(self, shape: Shape, operands: dict[str, Array]) -> None:
-        self.inputs = [name for name in ("data", "offset", "mask") if name in operands]
+        self.inputs: list[str] = [name for name in ("data", "offset", "mask") if name in operands]
         spec = caffe.NetSpec()
         for name in self.inputs:
             spec[name] = caffe.layers.Input(shape={"dim": list(operands[name].shape)})

@@ -50,8 +50,12 @@ def measure(shape: Shape, rounds: int) -> float:
         check(f"{shape.name}: torchvision's {name} gradient", gradients[name], expected)
 
     one_way = median_ms(forward, rounds)
-    both = {"ours": ours, "torchvision": vision, "dense": dense}
-    two_way = median_ms({name: it.forward_backward for name, it in both.items()}, rounds // 3 + 1)
+    both = {
+        "ours": ours.forward_backward,
+        "torchvision": vision.forward_backward,
+        "dense": dense.forward_backward,
+    }
+    two_way = median_ms(both, rounds // 3 + 1)
     speed_up = min(one_way[peer] for peer in PEERS) / one_way["ours"]
     scratch = int(subprocess.check_output([sys.executable, conv_caffe.__file__, shape.name]))
     print_row(

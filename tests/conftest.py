@@ -45,6 +45,7 @@ def new_run(resnet18_file):
 def trained_run(tmp_path_factory, new_run):
     """Shared between tests, which must not change it. Its dataset lies beside it, in data/."""
     folder = tmp_path_factory.mktemp("trained")
-    run = new_run(write_list_dataset(folder / "data"), folder / "run", "--iterations", 150)
+    options = "--iterations", 150, "--short-side", 128  # enlarged, or stride 16 misses the gaps
+    run = new_run(write_list_dataset(folder / "data"), folder / "run", *options)
     main(["train", str(run)])
     return run

@@ -10,7 +10,7 @@ from caffe_dcn.options import NewOptions
 from caffe_dcn.preprocessing import Preprocessing
 from caffe_dcn.pycaffe import Message, caffe_pb2
 
-HEAD_LR_MULT = 10  # new layers have further to go than pretrained ones
+HEAD_LR_MULT = 3  # new layers have further to go than pretrained ones
 
 _SHORT_SIDES = (64, 600)  # the least and the most that images are scaled to by default
 _MAX_ASPECT_RATIO = 4
@@ -59,13 +59,13 @@ class Recipe:
             train_net=run.TRAIN_NET,
             weights=[run.INITIAL_WEIGHTS],
             max_iter=iterations,
-            base_lr=1e-3,
+            base_lr=3e-3,
             warmup_iter=min(100, iterations // 10),
             lr_policy="poly",
             power=0.9,
             momentum=0.9,
             weight_decay=5e-4,
-            clip_gradients=10,  # one image a step makes for the odd wild gradient
+            clip_gradients=5,  # one image a step makes for the odd wild gradient
             random_seed=self.options.seed,
             display=10,
             average_loss=20,

@@ -43,7 +43,7 @@ DEPTHS = {
 
 class Block(NamedTuple):
     stage: int  # 2 to 5
-    index: int
+    position: int  # in its stage
     name: str  # such as 4b22
 
 
@@ -76,7 +76,7 @@ class ResNet:
 
     def shortcut(self, block: Block) -> str | None:
         """The same for its projection shortcut, if it has one."""
-        changes_shape = block.index == 0 and (block.stage > 2 or self.depth.expansion > 1)
+        changes_shape = block.position == 0 and (block.stage > 2 or self.depth.expansion > 1)
         return f"{block.name}_branch1" if changes_shape else None
 
     def add_to(self, net: NetSpec, data: Top) -> Top:
@@ -120,7 +120,7 @@ class ResNet:
 
     def _block(self, net: NetSpec, block: Block, bottom: Top) -> Top:
         dilated = block.stage == 5 and self.output_stride == 16
-        stride = 2 if block.index == 0 and block.stage > 2 and not dilated else 1
+        stride = 2 if block.position == 0 and block.stage > 2 and not dilated else 1
         dilation = self.dilation if dilated else 1
         width = 16 << block.stage
         outputs = width * self.depth.expansion

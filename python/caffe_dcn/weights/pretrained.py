@@ -74,7 +74,7 @@ def _torchvision_names(trunk: ResNet) -> Iterator[tuple[str, str, str, str]]:
     """Our convolution and BatchNorm suffix, then theirs, for each pair of layers."""
     yield "conv1", "_conv1", "conv1", "bn1"
     for block in trunk.blocks():
-        theirs = f"layer{block.stage - 1}.{block.index}"
+        theirs = f"layer{block.stage - 1}.{block.position}"
         for number, name in enumerate(trunk.branch(block), 1):
             yield f"res{name}", name, f"{theirs}.conv{number}", f"{theirs}.bn{number}"
         if shortcut := trunk.shortcut(block):

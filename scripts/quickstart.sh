@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# From a fresh machine to a trained deformable network, its score and its pictures.
+#
+# Usage: scripts/quickstart.sh [DIR]   (default: a new folder under runs/)
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+"$root/scripts/setup.sh" quickstart
+PATH=$root/.venv/bin:$PATH
+
+out=${1:-$root/runs/quickstart}
+if [[ $# == 0 ]]; then
+  for ((n = 2; ; n++)); do [[ -e $out ]] && out=$root/runs/quickstart-$n || break; done
+elif [[ -e $out && $(ls -A "$out") ]]; then
+  echo "quickstart: $out is not empty; name a new folder." >&2
+  exit 1
+fi
+
+step() {
+  printf '\n$ %s\n' "$*"
+  "$@"
+}
+
+step python "$root/scripts/fashion_scenes.py" "$out/data"
+step caffe-dcn new deeplab --data "$out/data" --out "$out/deeplab" --backbone resnet18 \
+  --iterations "${QUICKSTART_ITERATIONS:-1200}"
+# Caffe's whole log goes to the run folder; every hundredth loss and any error is shown.
+step caffe train -solver "$out/deeplab/solver.prototxt" 2>&1 | tee "$out/deeplab/train.log" |
+  sed -nuE '/^(\$ |[EF][0-9]{4})/p; s/.*\] (Iteration ([0-9]+0)?0)\b.*(, loss = .*)/\1\3/p'
+step caffe-dcn evaluate "$out/deeplab"
+step caffe-dcn predict "$out/deeplab" "$out"/data/val/000[0-7].png --out "$out/pictures"
