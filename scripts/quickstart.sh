@@ -9,7 +9,8 @@ PATH=$root/.venv/bin:$PATH
 
 out=${1:-$root/runs/quickstart}
 if [[ $# == 0 ]]; then
-  for ((n = 2; ; n++)); do [[ -e $out ]] && out=$root/runs/quickstart-$n || break; done
+  number=1
+  while [[ -e $out ]]; do out=$root/runs/quickstart-$((++number)); done
 elif [[ -e $out && $(ls -A "$out") ]]; then
   echo "quickstart: $out is not empty; name a new folder." >&2
   exit 1

@@ -1,6 +1,7 @@
 """The caffe-dcn command. Each subcommand imports what it needs, so that --help is instant."""
 
 import argparse
+import io
 import json
 import shlex
 import sys
@@ -48,7 +49,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
             "images": scores.images,
             "weights": str(model.weights),
         }
-        print(json.dumps(report, ensure_ascii=False))
+        print(json.dumps(report))
         return
     print(f"{model.weights} on {scores.images} images of {arguments.split}")
     for name, iou in [*scores.class_iou.items(), ("mIoU", scores.mean_iou)]:
@@ -174,6 +175,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold more than the locale can show
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
         arguments.action(arguments)
