@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-
-Array = NDArray[np.float32]
+from caffe_layer import CaffeLayer
+from measuring import Array
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,19 @@ class Shape:
         """Of one image, which is what Caffe's Convolution keeps."""
         _, rows, height, width = self.output_shape(self.data[1] * self.kernel**2)
         return 4 * rows * height * width
+
+    def ours(self, operands: dict[str, Array]) -> CaffeLayer:
+        settings = {
+            "num_output": self.outputs,
+            "kernel_size": self.kernel,
+            "stride": self.stride,
+            "pad": self.pad,
+            "dilation": self.dilation,
+            "group": self.groups,
+            "deformable_group": self.deformable_groups,
+            "bias_term": False,
+        }
+        return CaffeLayer("DeformableConvolution", settings, operands)
 
     def operands(self) -> dict[str, Array]:
         """Seeded inputs and a top gradient. Offsets are drawn from N(0, 2^2)."""

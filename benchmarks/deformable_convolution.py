@@ -4,19 +4,15 @@ Usage: scripts/setup.sh benchmark && .venv/bin/python benchmarks/deformable_conv
 """
 
 import argparse
-import os
 import subprocess
 import sys
-from importlib.metadata import version
 from statistics import geometric_mean
 
-import conv_caffe
 import conv_peers
-import numpy as np
-from conv_shapes import HEADLINE, OTHERS, Array, Shape
-from timing import median_ms
+import conv_scratch
+from conv_shapes import HEADLINE, OTHERS, Shape
+from measuring import check, median_ms, print_heading, print_row
 
-THREADS = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
 PEERS = ("ONNX Runtime", "OpenVINO", "torchvision")
 COLUMNS = (
     *("Shape", "Ours", *PEERS, "Dense", "Speed-up"),
@@ -24,22 +20,15 @@ COLUMNS = (
 )
 
 
-def check(what: str, ours: Array, theirs: Array) -> None:
-    # Both sides round sums of up to 131,072 float32 terms, each in its own order.
-    error = np.abs(ours - theirs).max() / np.abs(theirs).max()
-    if not error < 1e-4:
-        sys.exit(f"{what} differs by {error:.1e} of its largest value")
-
-
 def measure(shape: Shape, rounds: int) -> float:
     """Prints a row, and returns the forward speed-up over the fastest peer."""
     operands = shape.operands()
-    ours = conv_caffe.CaffeLayer(shape, operands)
-    vision, dense = conv_peers.Torch(shape, operands), conv_peers.Torch(shape, operands, dense=True)
+    ours = shape.ours(operands)
+    vision, dense = conv_peers.vision(shape, operands), conv_peers.dense(shape, operands)
     forward = {
         "ours": ours.forward,
-        "ONNX Runtime": conv_peers.onnx_runtime(shape, operands, THREADS),
-        "OpenVINO": conv_peers.open_vino(shape, operands, THREADS),
+        "ONNX Runtime": conv_peers.onnx_runtime(shape, operands),
+        "OpenVINO": conv_peers.open_vino(shape, operands),
         "torchvision": vision.forward,
         "dense": dense.forward,
     }
@@ -57,7 +46,7 @@ def measure(shape: Shape, rounds: int) -> float:
     }
     two_way = median_ms(both, rounds // 3 + 1)
     speed_up = min(one_way[peer] for peer in PEERS) / one_way["ours"]
-    scratch = int(subprocess.check_output([sys.executable, conv_caffe.__file__, shape.name]))
+    scratch = int(subprocess.check_output([sys.executable, conv_scratch.__file__, shape.name]))
     print_row(
         shape.name,
         *(f"{ms:.1f}" for ms in one_way.values()),
@@ -69,10 +58,6 @@ def measure(shape: Shape, rounds: int) -> float:
     return speed_up
 
 
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def main() -> None:
     shapes = {shape.name: shape for shape in HEADLINE + OTHERS}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -80,10 +65,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=11, help="turns that each library gets")
     arguments = parser.parse_args()
 
-    libraries = ", ".join(f"{n} {version(n)}" for n in ("onnxruntime", "openvino", "torchvision"))
-    print(f"Median ms in float32 on {THREADS} threads; {libraries}.\n")
-    print_row(*COLUMNS)
-    print_row(*["---"] * len(COLUMNS))
+    print_heading(("onnxruntime", "openvino", "torchvision"), COLUMNS)
     speed_ups = {name: measure(shapes[name], arguments.rounds) for name in arguments.shapes}
     if speed_ups.keys() >= {shape.name for shape in HEADLINE}:
         mean = geometric_mean(speed_ups[shape.name] for shape in HEADLINE)

@@ -3,26 +3,24 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/join.hpp>
-#include <climits>
 #include <memory>
 #include <string>
 
-#include "caffe/dcn/errors.hpp"
+#include "caffe/dcn/layer_checks.hpp"
 #include "caffe/filler.hpp"
 
 namespace caffe {
 namespace {
 
 using dcn::Require;
+using dcn::RequireCountable;
 using dcn::ShapeText;
 
 // Keeps every sum of a size, a pad and a tap position within an int.
-constexpr uint32_t kMaxSetting = 1 << 24;
+constexpr int kMaxSetting = 1 << 24;
 
-int InRange(const LayerParameter& layer, const string& name, uint32_t value, uint32_t least) {
-  Require(value >= least && value <= kMaxSetting, layer, name, " must be from ", least, " to ",
-          kMaxSetting, ", got ", value);
-  return value;
+int InRange(const LayerParameter& layer, const string& name, uint32_t value, int least) {
+  return dcn::InRange(layer, name, value, least, kMaxSetting);
 }
 
 // The (height, width) of a setting that is given as a list, or as name_h and name_w.
@@ -68,23 +66,6 @@ dcn::ConvGeometry ReadGeometry(const LayerParameter& layer) {
   return g;
 }
 
-// Caffe aborts on a blob that an int cannot count.
-void RequireCountable(const LayerParameter& layer, const char* what, const vector<int>& shape) {
-  double count = 1;
-  for (int size : shape) count *= std::max(size, 1);
-  if (count > INT_MAX) {
-    dcn::Fail(layer, what, " may hold at most ", INT_MAX, " values, got shape ", ShapeText(shape));
-  }
-}
-
-template <typename Dtype>
-void RequireFourAxes(const LayerParameter& layer, const Blob<Dtype>& data) {
-  if (data.num_axes() != 4 || data.count(1) == 0) {
-    dcn::Fail(layer, "the data must have 4 axes (N, C, H, W) with C, H and W above 0, got ",
-              ShapeText(data.shape()));
-  }
-}
-
 template <typename Dtype>
 void Fill(const LayerParameter& layer, const FillerParameter& filler, Blob<Dtype>* blob) {
   // GetFiller aborts on any other.
@@ -103,16 +84,14 @@ void DeformableConvolutionLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, con
   const LayerParameter& layer = this->layer_param_;
   Require(bottom.size() == 2 || bottom.size() == 3, layer,
           "takes 2 or 3 bottoms (data, offset and optionally mask), got ", bottom.size());
-  Require(top.size() == 1, layer, "takes 1 top, got ", top.size());
-  Require(std::find(bottom.begin(), bottom.end(), top[0]) == bottom.end(), layer,
-          "cannot run in place; give the top a name of its own");
+  dcn::RequireOneNewTop(layer, bottom, top);
 }
 
 template <typename Dtype>
 void DeformableConvolutionLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& /*top*/) {
   const LayerParameter& layer = this->layer_param_;
   dcn::ConvGeometry& g = geometry_ = ReadGeometry(layer);
-  RequireFourAxes(layer, *bottom[0]);
+  dcn::RequireMaps(layer, bottom[0]->shape());
   g.channels = bottom[0]->shape(1);
   Require(g.channels % g.groups == 0, layer, "the data's channels must be a multiple of group ",
           g.groups, ", got ", g.channels);
@@ -139,7 +118,7 @@ template <typename Dtype>
 void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
   const LayerParameter& layer = this->layer_param_;
   const Blob<Dtype>& data = *bottom[0];
-  RequireFourAxes(layer, data);
+  dcn::RequireMaps(layer, data.shape());
   dcn::ConvGeometry g = geometry_;
   Require(data.shape(1) == g.channels, layer, "the data must have ", g.channels, " channels, got ",
           data.shape(1));
@@ -149,9 +128,6 @@ void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs
   Require(g.y.padded() >= g.y.span() && g.x.padded() >= g.x.span(), layer,
           "the padded data must be at least as large as the dilated kernel, ", g.y.span(), " x ",
           g.x.span(), ", got ", g.y.padded(), " x ", g.x.padded());
-  Require((int64_t{g.y.input} + 3) * (int64_t{g.x.input} + 1) <= dcn::kMaxMapCells, layer,
-          "a map may have at most about ", dcn::kMaxMapCells, " pixels, got ", g.y.input, " x ",
-          g.x.input);
 
   const auto output_shape = [&](int channels) {
     return vector<int>{g.batch, channels, g.y.output(), g.x.output()};
@@ -170,8 +146,7 @@ void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs
   for (size_t i = 0; i < shapes.size(); ++i) {
     RequireShape(*this->blobs_[i], shapes[i], i == 0 ? "the weights" : "the bias");
   }
-  RequireCountable(layer, "the top", output_shape(g.outputs));
-  top[0]->Reshape(output_shape(g.outputs));
+  dcn::ReshapeTop(layer, top[0], output_shape(g.outputs));
   geometry_ = g;
 }
 

@@ -38,9 +38,10 @@ def compose(random: np.random.Generator, items: Bytes, labels: Bytes) -> tuple[B
         index = random.integers(len(items))
         centre = (np.array(divmod(quarter, 2)) + 0.5) * SIDE / 2 + random.uniform(-8, 8, 2)
         middle = (ITEM_SIDE - 1) / 2
-        placement = cv2.getRotationMatrix2D(
+        rotation = cv2.getRotationMatrix2D(
             (middle, middle), random.uniform(-25, 25), random.uniform(2.2, 3.2)
         )
+        placement = np.asarray(rotation, np.float64)
         placement[:, 2] += centre - middle
         shade = cv2.warpAffine(items[index], placement, (SIDE, SIDE))
         outline = cv2.morphologyEx(items[index], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 10

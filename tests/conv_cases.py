@@ -1,4 +1,4 @@
-"""Settings of a deformable convolution, random operands for them, and how results are compared."""
+"""Settings of a deformable convolution, and random operands for them."""
 
 from dataclasses import dataclass
 
@@ -91,11 +91,3 @@ def problems(draw):
     )
     height, width = (np.maximum(smallest, 1) + pair(0, 12)).tolist()
     return conv, (draw(st.integers(1, 3)), channels, height, width)
-
-
-def assert_close(actual, expected, tolerance=None):
-    """Each array is within a share of its largest value: about 100 roundings of its type."""
-    for name, wanted in expected.items():
-        share = tolerance or {4: 1e-5, 8: 1e-13}[actual[name].itemsize]
-        limit = share * np.abs(wanted).max()
-        np.testing.assert_allclose(actual[name], wanted, 0, limit, equal_nan=False, err_msg=name)

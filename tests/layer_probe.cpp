@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "../layers/kernels/simd_targets.hpp"
+#include "../layers/kernels/dispatch.hpp"
 #include "caffe/layer.hpp"
 #include "caffe/layer_factory.hpp"
 #include "hwy/targets.h"

@@ -17,3 +17,16 @@ def feed(net, **arrays):
         net.blobs[name].reshape(*array.shape)
         net.blobs[name].data[...] = array
     return net.forward()
+
+
+def one_layer(name, kind, settings, shapes, top="top"):
+    """The text of a network with one layer, and an input for each shape that is not None."""
+    shapes = {bottom: list(shape) for bottom, shape in shapes.items() if shape}
+    inputs = "".join(
+        f'layer {{ name: "{bottom}" type: "Input" top: "{bottom}" '
+        f"input_param {{ shape {{ dim: {shape} }} }} }}\n"
+        for bottom, shape in shapes.items()
+    )
+    bottoms = " ".join(f'bottom: "{bottom}"' for bottom in shapes)
+    layer = f'layer {{ name: "{name}" type: "{kind}" {bottoms} top: "{top}" {settings} }}'
+    return f"force_backward: true\n{inputs}{layer}"

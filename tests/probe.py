@@ -57,3 +57,21 @@ def run_layer(
     if error:
         raise ValueError(error.decode())
     return {"top": top} | {f"{name}_diff": diff for name, diff in diffs.items()}
+
+
+def assert_close(actual, expected, tolerance=None):
+    """Each array is within a share of its largest value: by default some 100 roundings."""
+    for name, wanted in expected.items():
+        limit = (tolerance or {4: 1e-5, 8: 1e-13}[actual[name].itemsize]) * np.abs(wanted).max()
+        np.testing.assert_allclose(actual[name], wanted, 0, limit, equal_nan=False, err_msg=name)
+
+
+def finite_differences(top_of, values, top_diff, step):
+    """The gradient of sum(top_of(values) * top_diff), by central differences."""
+    slopes = np.empty_like(values)
+    for index in np.ndindex(values.shape):
+        change = np.zeros_like(values)
+        change[index] = step
+        rise = top_of(values + change) - top_of(values - change)
+        slopes[index] = np.vdot(rise, top_diff) / (2 * step)
+    return slopes

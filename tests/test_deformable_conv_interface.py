@@ -5,9 +5,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from conv_cases import Conv, assert_close
+from conv_cases import Conv
 from conv_reference import deformable_convolution
-from nets import feed, make_net
+from nets import feed, make_net, one_layer
+from probe import assert_close
 
 from caffe_dcn.pycaffe import caffe, caffe_pb2
 
@@ -16,16 +17,8 @@ USUAL = "num_output: 6 kernel_size: 3 pad: 1 deformable_group: 1"
 
 def definition(fields=USUAL, top="top", extra="", **shapes):
     shapes = {"data": (1, 6, 7, 9), "offset": (1, 18, 7, 9)} | shapes
-    shapes = {name: shape for name, shape in shapes.items() if shape}
-    inputs = "".join(
-        f'layer {{ name: "{name}" type: "Input" top: "{name}" '
-        f"input_param {{ shape {{ dim: {list(shape)} }} }} }}\n"
-        for name, shape in shapes.items()
-    )
-    bottoms = " ".join(f'bottom: "{name}"' for name in shapes)
-    return f"""force_backward: true {inputs}
-        layer {{ name: "bent" type: "DeformableConvolution" {bottoms} top: "{top}" {extra}
-                 deformable_convolution_param {{ {fields} }} }}"""
+    settings = f"{extra} deformable_convolution_param {{ {fields} }}"
+    return one_layer("bent", "DeformableConvolution", settings, shapes, top)
 
 
 def test_the_tutorial_snippet_works_as_typed():

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from conv_cases import BORDERS, Conv, assert_close, problems
+from conv_cases import BORDERS, Conv, problems
 from conv_reference import deformable_convolution
 from hypothesis import given
 from hypothesis import strategies as st
-from probe import SIMD_TARGETS
+from probe import SIMD_TARGETS, assert_close, finite_differences
 
 each_target = pytest.mark.parametrize("target", SIMD_TARGETS)
 each_type = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -73,20 +73,11 @@ def test_gradients_match_finite_differences(border, name):
     operands = conv.operands((2, 6, 5, 4), masked=True)
     step = 1e-3  # less than the distance to a kink; between kinks the top is linear in each value
 
-    def objective(index, change):
-        moved = operands[name].copy()
-        moved[index] += change
-        return np.vdot(
-            conv.run(operands | {name: moved}, skip=OPERANDS)["top"], operands["top_diff"]
-        )
+    def top_of(values):
+        return conv.run(operands | {name: values}, skip=OPERANDS)["top"]
 
-    slopes = [
-        (objective(i, step) - objective(i, -step)) / (2 * step)
-        for i in np.ndindex(operands[name].shape)
-    ]
-    assert_close(
-        conv.run(operands), {f"{name}_diff": np.reshape(slopes, operands[name].shape)}, 1e-9
-    )
+    slopes = finite_differences(top_of, operands[name], operands["top_diff"], step)
+    assert_close(conv.run(operands), {f"{name}_diff": slopes}, 1e-9)
 
 
 @given(problem=problems())

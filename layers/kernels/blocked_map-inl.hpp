@@ -22,7 +22,6 @@ namespace caffe::dcn::HWY_NAMESPACE {
 struct MapLayout {
   int height, width;
 
-  explicit MapLayout(const ConvGeometry& g) : height(g.y.input), width(g.x.input) {}
   int pitch() const { return width + 1; }
   int Cell(int row, int column) const { return (row + 1) * pitch() + column + 1; }
   int nowhere() const { return Cell(height, -1); }

@@ -1,9 +1,7 @@
 // Compiles deformable convolution for each SIMD target, and picks the best one at run time.
 #include "caffe/kernels/deformable_conv.hpp"
 
-#include <type_traits>
-
-#include "simd_targets.hpp"
+#include "dispatch.hpp"
 
 #define HWY_TARGET_INCLUDE "deformable_conv.cpp"
 #include "hwy/foreach_target.h"
@@ -25,11 +23,8 @@ void Backward(const ConvGeometry& g, const ConvOperands<const T>& in, const T* t
   RunAtBlockWidth<BackwardPass, T>(g, in, top_diff, diff);
 }
 
-// Highway 1.0 dispatches on plain names only.
-constexpr auto& ForwardFloat = Forward<float>;
-constexpr auto& ForwardDouble = Forward<double>;
-constexpr auto& BackwardFloat = Backward<float>;
-constexpr auto& BackwardDouble = Backward<double>;
+DCN_NAME_BOTH_TYPES(Forward);
+DCN_NAME_BOTH_TYPES(Backward);
 
 }  // namespace caffe::dcn::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -37,28 +32,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace caffe::dcn {
 
-HWY_EXPORT(ForwardFloat);
-HWY_EXPORT(ForwardDouble);
-HWY_EXPORT(BackwardFloat);
-HWY_EXPORT(BackwardDouble);
+DCN_EXPORT_BOTH_TYPES(Forward);
+DCN_EXPORT_BOTH_TYPES(Backward);
 
 template <typename T>
 void DeformableConvForward(const ConvGeometry& geometry, const ConvOperands<const T>& in, T* top) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(ForwardFloat)(geometry, in, top);
-  } else {
-    HWY_DYNAMIC_DISPATCH(ForwardDouble)(geometry, in, top);
-  }
+  DCN_DISPATCH(Forward, T)(geometry, in, top);
 }
 
 template <typename T>
 void DeformableConvBackward(const ConvGeometry& geometry, const ConvOperands<const T>& in,
                             const T* top_diff, const ConvOperands<T>& diff) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(BackwardFloat)(geometry, in, top_diff, diff);
-  } else {
-    HWY_DYNAMIC_DISPATCH(BackwardDouble)(geometry, in, top_diff, diff);
-  }
+  DCN_DISPATCH(Backward, T)(geometry, in, top_diff, diff);
 }
 
 template void DeformableConvForward(const ConvGeometry&, const ConvOperands<const float>&, float*);

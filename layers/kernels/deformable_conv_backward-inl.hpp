@@ -32,7 +32,7 @@ class BackwardPass {
         in_(in),
         top_diff_(top_diff),
         diff_(diff),
-        layout_(g),
+        layout_{g.y.input, g.x.input},
         blocks_(g),
         workers_(omp_get_max_threads()),
         teams_(std::gcd(threads(), blocks_.count())),

@@ -25,7 +25,12 @@ template <typename T, int kWidth>
 class ForwardPass {
  public:
   ForwardPass(const ConvGeometry& g, const ConvOperands<const T>& in, T* top)
-      : g_(g), in_(in), top_(top), layout_(g), blocks_(g), workers_(omp_get_max_threads()) {
+      : g_(g),
+        in_(in),
+        top_(top),
+        layout_{g.y.input, g.x.input},
+        blocks_(g),
+        workers_(omp_get_max_threads()) {
     map_size_ = layout_.cells() * kWidth;
     const size_t image_bytes = map_size_ * blocks_.count() * sizeof(T);
     images_per_round_ = std::clamp<size_t>(kRoundBytes * threads() / image_bytes, 1, g.batch);

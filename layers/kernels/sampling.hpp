@@ -28,6 +28,24 @@ inline AxisSample<T> SampleAxis(T coordinate, int size) {
   return {counts, low, repeats_edge ? T(0) : safe - T(low), repeats_edge ? T(0) : T(1)};
 }
 
+// Into [0, most], with NaN going to 0.
+template <typename T>
+inline T Clamp(T value, T most) {
+  const T positive = value > T(0) ? value : T(0);
+  return positive < most ? positive : most;
+}
+
+// Deformable pooling repeats the edge for half a pixel, and has no slope on a whole pixel.
+template <typename T>
+inline AxisSample<T> SampleAxisForPooling(T coordinate, int size) {
+  const bool counts = (coordinate >= T(-0.5)) & (coordinate <= T(size) - T(0.5));
+  const T inside = Clamp(coordinate, T(size - 1));
+  const int truncated = static_cast<int>(inside);
+  const int low = truncated < size ? truncated : size - 1;  // T(size - 1) may round up
+  const T fraction = inside - T(truncated);
+  return {counts, low, fraction, fraction > T(0) ? T(1) : T(0)};
+}
+
 }  // namespace caffe::dcn
 
 #endif  // CAFFE_KERNELS_SAMPLING_HPP_

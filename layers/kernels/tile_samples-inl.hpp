@@ -76,7 +76,7 @@ class TileLocator {
  private:
   template <Border kBorder, bool kSlopes>
   void LocateTaps(int deformable_group, TapSamples<T>* samples, TapSlopes<T>* slopes) const {
-    const MapLayout layout(g_);
+    const MapLayout layout{g_.y.input, g_.x.input};
     const int nowhere = layout.nowhere(), count = pixels_.size(), taps = g_.taps();
     const size_t plane = g_.output_pixels();
     const size_t first_field = (size_t(image_) * g_.deformable_groups + deformable_group) * taps;

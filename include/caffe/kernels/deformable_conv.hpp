@@ -9,9 +9,6 @@ namespace caffe::dcn {
 // What a sample near the edge of the map reads; sampling.hpp has the rules.
 enum class Border { kZeroPad, kOriginal2017 };
 
-// The most that (height + 3) * (width + 1) may be: 16 channels of such a map are indexed by an int.
-constexpr int kMaxMapCells = INT32_MAX / 16;
-
 // A convolution along one spatial axis.
 struct ConvAxis {
   int input = 0;

@@ -1,0 +1,74 @@
+#ifndef CAFFE_ROI_POOLING_LAYERS_HPP_
+#define CAFFE_ROI_POOLING_LAYERS_HPP_
+
+#include <vector>
+
+#include "caffe/blob.hpp"
+#include "caffe/kernels/roi_pooling.hpp"
+#include "caffe/layer.hpp"
+
+namespace caffe {
+
+// Pools each region of interest into a grid of bins. Bottoms: data, regions as rows of
+// (image, x1, y1, x2, y2), and for deformable pooling the offsets. The three layers below differ
+// only in the geometry that they read from their settings.
+template <typename Dtype>
+class BaseRoiPoolingLayer : public Layer<Dtype> {
+ public:
+  using Blobs = vector<Blob<Dtype>*>;
+
+  explicit BaseRoiPoolingLayer(const LayerParameter& param) : Layer<Dtype>(param) {}
+  void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
+  void Reshape(const Blobs& bottom, const Blobs& top) override;
+  bool AllowForceBackward(int bottom_index) const override { return bottom_index != 1; }
+
+ protected:
+  virtual dcn::RoiGeometry ReadGeometry(int bottoms) const = 0;
+
+  void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
+  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
+  void Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
+                    const Blobs& bottom) override;
+
+ private:
+  dcn::RoiInputs<Dtype> CheckedInputs(const Blobs& bottom) const;
+
+  dcn::RoiGeometry geometry_;
+};
+
+// The maximum of each bin (Fast R-CNN).
+template <typename Dtype>
+class ROIPoolingLayer : public BaseRoiPoolingLayer<Dtype> {
+ public:
+  using BaseRoiPoolingLayer<Dtype>::BaseRoiPoolingLayer;
+  const char* type() const override { return "ROIPooling"; }
+
+ protected:
+  dcn::RoiGeometry ReadGeometry(int bottoms) const override;
+};
+
+// The mean of each bin, from a map of that bin's own (R-FCN).
+template <typename Dtype>
+class PSROIPoolingLayer : public BaseRoiPoolingLayer<Dtype> {
+ public:
+  using BaseRoiPoolingLayer<Dtype>::BaseRoiPoolingLayer;
+  const char* type() const override { return "PSROIPooling"; }
+
+ protected:
+  dcn::RoiGeometry ReadGeometry(int bottoms) const override;
+};
+
+// The mean of bilinear samples in bins that offsets move (Dai et al., 2017).
+template <typename Dtype>
+class DeformablePSROIPoolingLayer : public BaseRoiPoolingLayer<Dtype> {
+ public:
+  using BaseRoiPoolingLayer<Dtype>::BaseRoiPoolingLayer;
+  const char* type() const override { return "DeformablePSROIPooling"; }
+
+ protected:
+  dcn::RoiGeometry ReadGeometry(int bottoms) const override;
+};
+
+}  // namespace caffe
+
+#endif  // CAFFE_ROI_POOLING_LAYERS_HPP_

@@ -1,0 +1,159 @@
+#include "caffe/layers/roi_pooling_layers.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "caffe/dcn/layer_checks.hpp"
+
+namespace caffe {
+namespace {
+
+using dcn::InRange;
+using dcn::Require;
+using dcn::ShapeText;
+
+constexpr int kMaxGridSide = 1024;
+
+int GridSide(const LayerParameter& layer, const char* name, int64_t value) {
+  return InRange(layer, name, value, 1, kMaxGridSide);
+}
+
+// What the two position-sensitive layers have in common.
+template <typename Param>
+dcn::RoiGeometry PositionSensitive(const LayerParameter& layer, const Param& p,
+                                   dcn::RoiPooling kind) {
+  dcn::RoiGeometry g;
+  g.kind = kind;
+  g.spatial_scale = p.spatial_scale();
+  g.outputs = InRange(layer, "output_dim", p.output_dim(), 1, INT_MAX);
+  g.pooled_height = g.pooled_width = g.group_size = GridSide(layer, "group_size", p.group_size());
+  dcn::RequireCountable(layer, "one pixel of the data", {g.outputs, g.group_size, g.group_size});
+  return g;
+}
+
+void RequireTwoBottoms(const LayerParameter& layer, int bottoms) {
+  Require(bottoms == 2, layer, "takes 2 bottoms (data and rois), got ", bottoms);
+}
+
+}  // namespace
+
+template <typename Dtype>
+dcn::RoiGeometry ROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) const {
+  const LayerParameter& layer = this->layer_param_;
+  RequireTwoBottoms(layer, bottoms);
+  dcn::RoiGeometry g;
+  g.spatial_scale = layer.roi_pooling_param().spatial_scale();
+  g.pooled_height = GridSide(layer, "pooled_h", layer.roi_pooling_param().pooled_h());
+  g.pooled_width = GridSide(layer, "pooled_w", layer.roi_pooling_param().pooled_w());
+  return g;
+}
+
+template <typename Dtype>
+dcn::RoiGeometry PSROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) const {
+  const LayerParameter& layer = this->layer_param_;
+  RequireTwoBottoms(layer, bottoms);
+  return PositionSensitive(layer, layer.psroi_pooling_param(), dcn::RoiPooling::kAverage);
+}
+
+template <typename Dtype>
+dcn::RoiGeometry DeformablePSROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) const {
+  const LayerParameter& layer = this->layer_param_;
+  const DeformablePSROIPoolingParameter& p = layer.deformable_psroi_pooling_param();
+  Require(bottoms == (p.no_trans() ? 2 : 3), layer,
+          "takes 3 bottoms (data, rois and offset), or the first 2 with no_trans: true; got ",
+          bottoms, p.no_trans() ? " with" : " without", " no_trans");
+  Require(p.no_trans() || (p.trans_std() != 0 && std::isfinite(p.trans_std())), layer,
+          "trans_std scales the offsets, so it must be finite and not 0 (the paper's is 0.1), got ",
+          p.trans_std());
+  dcn::RoiGeometry g = PositionSensitive(layer, p, dcn::RoiPooling::kDeformable);
+  if (p.has_pooled_size())
+    g.pooled_height = g.pooled_width = GridSide(layer, "pooled_size", p.pooled_size());
+  g.part_size = p.part_size() ? GridSide(layer, "part_size", p.part_size()) : g.pooled_width;
+  g.samples = GridSide(layer, "sample_per_part", p.sample_per_part());
+  g.offset_scale = p.trans_std();
+  return g;
+}
+
+template <typename Dtype>
+void BaseRoiPoolingLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
+  dcn::RequireOneNewTop(this->layer_param_, bottom, top);
+}
+
+template <typename Dtype>
+void BaseRoiPoolingLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& /*top*/) {
+  geometry_ = ReadGeometry(bottom.size());
+  Require(geometry_.spatial_scale > 0 && std::isfinite(geometry_.spatial_scale), this->layer_param_,
+          "spatial_scale must be above 0, got ", geometry_.spatial_scale);
+}
+
+template <typename Dtype>
+void BaseRoiPoolingLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
+  const LayerParameter& layer = this->layer_param_;
+  const Blob<Dtype>&data = *bottom[0], &rois = *bottom[1];
+  dcn::RequireMaps(layer, data.shape());
+  dcn::RoiGeometry g = geometry_;
+  if (g.kind == dcn::RoiPooling::kMax) g.outputs = data.shape(1);
+  Require(data.shape(1) == g.channels(), layer,
+          "the data must have output_dim x group_size^2 = ", g.channels(), " channels, got ",
+          data.shape(1));
+  Require(rois.num_axes() >= 2 && rois.shape(1) == 5 && rois.count(1) == 5, layer,
+          "the rois must have shape (R, 5), got ", ShapeText(rois.shape()));
+  g.batch = data.shape(0);
+  g.height = data.shape(2);
+  g.width = data.shape(3);
+  g.rois = rois.shape(0);
+
+  if (bottom.size() == 3) {
+    const vector<int>& shape = bottom[2]->shape();
+    g.offset_classes = shape.size() == 4 ? std::max(shape[1] / 2, 1) : 1;
+    Require(shape == vector<int>{g.rois, 2 * g.offset_classes, g.part_size, g.part_size} &&
+                g.outputs % g.offset_classes == 0,
+            layer, "the offset must have shape (", g.rois, ", 2 x a divisor of output_dim ",
+            g.outputs, ", ", g.part_size, ", ", g.part_size, "), got ", ShapeText(shape));
+  }
+  dcn::ReshapeTop(layer, top[0], {g.rois, g.outputs, g.pooled_height, g.pooled_width});
+  geometry_ = g;
+}
+
+template <typename Dtype>
+void BaseRoiPoolingLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
+  if (geometry_.rois == 0) return;
+  dcn::RoiPoolingForward(geometry_, CheckedInputs(bottom), top[0]->mutable_cpu_data());
+}
+
+template <typename Dtype>
+void BaseRoiPoolingLayer<Dtype>::Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
+                                              const Blobs& bottom) {
+  const auto diff = [&](size_t i) {
+    const bool wanted = i < bottom.size() && propagate_down[i] && bottom[i]->count() > 0;
+    return wanted ? bottom[i]->mutable_cpu_diff() : nullptr;
+  };
+  if (diff(1)) std::fill_n(diff(1), bottom[1]->count(), Dtype(0));
+  if (geometry_.rois > 0) {
+    dcn::RoiPoolingBackward(geometry_, CheckedInputs(bottom), top[0]->cpu_diff(), diff(0), diff(2));
+  } else if (diff(0)) {
+    std::fill_n(diff(0), bottom[0]->count(), Dtype(0));
+  }
+}
+
+template <typename Dtype>
+dcn::RoiInputs<Dtype> BaseRoiPoolingLayer<Dtype>::CheckedInputs(const Blobs& bottom) const {
+  const Dtype* rois = bottom[1]->cpu_data();
+  for (int i = 0; i < geometry_.rois; ++i) {
+    const Dtype image = rois[5 * i];
+    Require(image >= 0 && image < geometry_.batch && image == std::floor(image), this->layer_param_,
+            "roi ", i, " must start with an image index from 0 to ", geometry_.batch - 1, ", got ",
+            image);
+  }
+  return {bottom[0]->cpu_data(), rois, bottom.size() == 3 ? bottom[2]->cpu_data() : nullptr};
+}
+
+INSTANTIATE_CLASS(BaseRoiPoolingLayer);
+INSTANTIATE_CLASS(ROIPoolingLayer);
+INSTANTIATE_CLASS(PSROIPoolingLayer);
+INSTANTIATE_CLASS(DeformablePSROIPoolingLayer);
+REGISTER_LAYER_CLASS(ROIPooling);
+REGISTER_LAYER_CLASS(PSROIPooling);
+REGISTER_LAYER_CLASS(DeformablePSROIPooling);
+
+}  // namespace caffe
