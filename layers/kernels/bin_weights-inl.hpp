@@ -16,64 +16,119 @@
 HWY_BEFORE_NAMESPACE();
 namespace caffe::dcn::HWY_NAMESPACE {
 
+constexpr int kTileRegions = 32;
+
+// One term of that sum, for the same bin of several regions. A cell may have several terms.
+template <typename T>
+struct BinTerms {
+  using Field = T (BinTerms::*)[kTileRegions];
+
+  int cell[kTileRegions];
+  T weight[kTileRegions];
+  T slope[kTileRegions];  // of the weight, as the bin moves
+};
+
+// The terms of one region's bin.
 template <typename T>
 struct BinWeights {
-  struct Term {
-    int cell;
-    T weight;
-    T slope;  // of the weight, as the bin moves
-  };
+  using Field = typename BinTerms<T>::Field;
 
-  Term* terms;  // a cell may have several
-  int size;
-  int count;  // what the sum is divided by
-
-  static int Capacity(const RoiGeometry& g) { return std::max({2 * g.samples, g.height, g.width}); }
-
-  HWY_INLINE void Locate(const RoiGeometry& g, RoiSpan<T> roi, T offset, int bin, int map_size) {
-    Term* term = terms;
-    if (g.kind == RoiPooling::kAverage) {
-      const Range cells = AveragePoolingBin(roi, bin, g.pooled_width, map_size);
-      for (int cell = cells.begin; cell < cells.end; ++cell) *term++ = {cell, T(1), T(0)};
-      count = size = cells.size();
-      return;
-    }
-    for (int i = 0, samples = g.samples; i < samples; ++i) {
-      const T position = DeformableBinSample(roi, offset, bin, g.pooled_width, i, samples);
-      const AxisSample<T> sample = SampleAxisForPooling(position, map_size);
-      term[0] = {sample.low, T(1) - sample.fraction, -sample.slope};
-      term[1] = {sample.low + (sample.fraction > 0), sample.fraction, sample.slope};
-      term += 2 * sample.counts;
-    }
-    size = term - terms;
-    count = size / 2;
-  }
+  const BinTerms<T>*begin, *end;
+  int region;
+  int count;  // what the sum is divided by; if 0, there is nothing to read
 
   // Samples come in order, so the first and last terms bound the rest.
-  Range cells() const { return {terms[0].cell, terms[size - 1].cell + 1}; }
+  Range cells() const { return {begin->cell[region], end[-1].cell[region] + 1}; }
 
   // One field of the terms, summed into a lane for each cell from `first` on.
   template <class D>
-  HWY_INLINE hn::Vec<D> Spread(D d, int first, T Term::* field) const {
+  HWY_INLINE hn::Vec<D> Spread(D d, int first, Field field) const {
     const hn::RebindToSigned<D> di;
     const auto lanes = hn::Add(hn::Iota(di, 0), hn::Set(di, first));
     auto sum = hn::Zero(d);
-    for (const Term* term = terms; term < terms + size; ++term) {
-      const auto here = hn::RebindMask(d, hn::Eq(lanes, hn::Set(di, term->cell)));
-      sum = hn::Add(sum, hn::IfThenElseZero(here, hn::Set(d, term->*field)));
+    for (const BinTerms<T>* term = begin; term < end; ++term) {
+      const auto here = hn::RebindMask(d, hn::Eq(lanes, hn::Set(di, term->cell[region])));
+      sum = hn::Add(sum, hn::IfThenElseZero(here, hn::Set(d, (term->*field)[region])));
     }
     return sum;
   }
 
   // Rows of `pitch`, each times one field of its terms, summed.
   template <class D>
-  HWY_INLINE hn::Vec<D> Combine(D d, const T* rows, ptrdiff_t pitch, T Term::* field) const {
+  HWY_INLINE hn::Vec<D> Combine(D d, const T* rows, ptrdiff_t pitch, Field field) const {
     auto sum = hn::Zero(d);
-    for (const Term* term = terms; term < terms + size; ++term) {
-      sum = hn::MulAdd(hn::Set(d, term->*field), hn::LoadU(d, rows + term->cell * pitch), sum);
+    for (const BinTerms<T>* term = begin; term < end; ++term) {
+      sum = hn::MulAdd(hn::Set(d, (term->*field)[region]),
+                       hn::LoadU(d, rows + term->cell[region] * pitch), sum);
     }
     return sum;
   }
+};
+
+// Locates the same bin of several regions at once, which vectorises where one at a time cannot.
+template <typename T>
+class BinTile {
+ public:
+  static int MaxTerms(const RoiGeometry& g) { return std::max({2 * g.samples, g.height, g.width}); }
+
+  void UseMemory(BinTerms<T>* terms) { terms_ = terms; }
+
+  void Set(int region, RoiSpan<T> span, T offset) {
+    start_[region] = span.start;
+    length_[region] = span.length;
+    offset_[region] = offset;
+  }
+
+  void Locate(const RoiGeometry& g, int regions, int bin, int map_size) {
+    if (g.kind == RoiPooling::kAverage) {
+      LocateCells(regions, bin, g.pooled_width, map_size);
+    } else {
+      LocateSamples(regions, bin, g.pooled_width, g.samples, map_size);
+    }
+  }
+
+  BinWeights<T> operator[](int region) const {
+    return {terms_, terms_ + size_[region], region, count_[region]};
+  }
+
+ private:
+  void LocateCells(int regions, int bin, int bins, int map_size) {
+    for (int i = 0; i < regions; ++i) {
+      const Range cells = AveragePoolingBin<T>({start_[i], length_[i]}, bin, bins, map_size);
+      count_[i] = size_[i] = cells.size();
+      for (int k = 0; k < cells.size(); ++k) {
+        terms_[k].cell[i] = cells.begin + k;
+        terms_[k].weight[i] = 1;
+      }
+    }
+  }
+
+  // A sample that does not count keeps its terms, with no weight: loops of one length run faster.
+  void LocateSamples(int regions, int bin, int bins, int samples, int map_size) {
+    std::fill_n(size_, regions, 2 * samples);
+    std::fill_n(count_, regions, 0);
+    for (int k = 0; k < samples; ++k) {
+      BinTerms<T>&near = terms_[2 * k], &far = terms_[2 * k + 1];
+#pragma GCC ivdep
+      for (int i = 0; i < regions; ++i) {
+        const T position =
+            DeformableBinSample<T>({start_[i], length_[i]}, offset_[i], bin, bins, k, samples);
+        const auto [counts, low, fraction, slope] = SampleAxisForPooling(position, map_size);
+        const T kept = counts;
+        count_[i] += counts;
+        near.cell[i] = low;
+        near.weight[i] = kept * (T(1) - fraction);
+        near.slope[i] = kept * -slope;
+        far.cell[i] = low + (fraction > 0);
+        far.weight[i] = kept * fraction;
+        far.slope[i] = kept * slope;
+      }
+    }
+  }
+
+  T start_[kTileRegions], length_[kTileRegions], offset_[kTileRegions];
+  int size_[kTileRegions], count_[kTileRegions];
+  BinTerms<T>* terms_;
 };
 
 }  // namespace caffe::dcn::HWY_NAMESPACE

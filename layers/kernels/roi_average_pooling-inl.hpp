@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "bin_weights-inl.hpp"
+#include "prefetch.hpp"
 #include "scratch.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,9 +32,8 @@ class AveragePooling {
         map_size_(RoundUp(g.pixels(), kLanes<T>) + kLanes<T>) {
     const T shift = g.kind == RoiPooling::kDeformable ? T(0.5) : T(0);
     for (const T* roi = in.rois; roi < in.rois + size_t{5} * g.rois; roi += 5) {
-      regions_.push_back({int(roi[0]),
-                          {Rows(roi), g.spatial_scale, shift},
-                          {Columns(roi), g.spatial_scale, shift}});
+      regions_.push_back({int(roi[0]), SpanOnMap<T>(Rows(roi), g.spatial_scale, shift),
+                          SpanOnMap<T>(Columns(roi), g.spatial_scale, shift)});
     }
     for (int bin = 0; bin < g.pooled_width; ++bin)
       parts_.push_back(PartOfBin(bin, g.pooled_width, g.part_size));
@@ -43,8 +43,9 @@ class AveragePooling {
     ClaimBuffers(false);
     ForEachJob([&](Worker& w, const Job& job) {
       CopyMaps(job, w.maps);
-      ForEachBin(w, job,
-                 [&](const Bin& bin) { Pool(w, job.outputs.size(), top + TopIndex(job, bin)); });
+      ForEachBin(w, job, top, [&](const Bin& bin, const Window& window) {
+        Pool(window, w.maps, job.outputs.size(), top + TopIndex(job, bin));
+      });
     });
   }
 
@@ -54,10 +55,11 @@ class AveragePooling {
       const int outputs = job.outputs.size();
       if (offset_diff) CopyMaps(job, w.maps);
       if (data_diff) std::fill_n(w.maps_diff, outputs * map_size_, T(0));
-      ForEachBin(w, job, [&](const Bin& bin) {
+      ForEachBin(w, job, top_diff, [&](const Bin& bin, const Window& window) {
         const T* gradient = top_diff + TopIndex(job, bin);
-        if (data_diff) Scatter(w, outputs, gradient);
-        if (offset_diff) BinSlope(job.block, bin) = Differentiate(w, outputs, gradient);
+        if (data_diff) Scatter(window, w.maps_diff, outputs, gradient);
+        if (offset_diff)
+          BinSlope(job.block, bin) = Differentiate(window, w.maps, outputs, gradient);
       });
       for (int i = 0; data_diff && i < outputs; ++i) {
         std::copy_n(w.maps_diff + i * map_size_, g_.pixels(), data_diff + MapIndex(job, i));
@@ -67,7 +69,7 @@ class AveragePooling {
   }
 
  private:
-  using Term = typename BinWeights<T>::Term;
+  using Term = BinTerms<T>;
   using D = hn::ScalableTag<T>;
 
   // Outputs that share their bins' weights: enough to repay those, few enough to stay in cache.
@@ -85,12 +87,15 @@ class AveragePooling {
   struct Bin {
     int roi, row, column;
   };
+  struct Window {
+    BinWeights<T> y, x;
+  };
   struct Slope {
     T x, y;
   };
   struct alignas(kCacheLine) Worker {
     T *maps, *maps_diff;  // (outputs of a block, map_size_)
-    BinWeights<T> y, x;   // of the bin in hand
+    BinTile<T> y, x;
   };
 
   void ClaimBuffers(bool slopes) {
@@ -100,8 +105,8 @@ class AveragePooling {
       for (Worker& w : workers_) {
         w.maps = scratch.Take<T>(maps);
         w.maps_diff = scratch.Take<T>(maps);
-        w.y.terms = scratch.Take<Term>(BinWeights<T>::Capacity(g_));
-        w.x.terms = scratch.Take<Term>(BinWeights<T>::Capacity(g_));
+        w.y.UseMemory(scratch.Take<Term>(BinTile<T>::MaxTerms(g_)));
+        w.x.UseMemory(scratch.Take<Term>(BinTile<T>::MaxTerms(g_)));
       }
     });
   }
@@ -141,32 +146,37 @@ class AveragePooling {
     }
   }
 
-  // Visits the bins that read the job's maps, with their weights in the worker.
+  // Visits the bins that read the job's maps, each with its weights. `top` is only prefetched.
   template <typename Visit>
-  HWY_INLINE void ForEachBin(Worker& w, const Job& job, Visit visit) const {
+  HWY_INLINE void ForEachBin(Worker& w, const Job& job, const T* top, Visit visit) const {
     const auto bins_of = [&](int group) {
       return Range{DivideUp(group * g_.pooled_width, g_.group_size),
                    DivideUp((group + 1) * g_.pooled_width, g_.group_size)};
     };
     const Range rows = bins_of(job.group_y), columns = bins_of(job.group_x);
-    for (int roi = 0; roi < g_.rois; ++roi) {
-      const Region& region = regions_[roi];
-      if (region.image != job.image) continue;
+    for (int next = 0; next < g_.rois;) {
+      int rois[kTileRegions], count = 0;
+      for (; next < g_.rois && count < kTileRegions; ++next) {
+        if (regions_[next].image == job.image) rois[count++] = next;
+      }
       for (int row = rows.begin; row < rows.end; ++row) {
         for (int column = columns.begin; column < columns.end; ++column) {
-          const Bin bin{roi, row, column};
-          T dx = 0, dy = 0;
-          if (in_.offset) {
-            const T* offset = in_.offset + OffsetIndex(job.block, bin);
-            dx = g_.offset_scale * offset[0];
-            dy = g_.offset_scale * offset[g_.part_size * g_.part_size];
+          for (int i = 0; i < count; ++i) {
+            const Bin bin{rois[i], row, column};
+            Prefetch(top + TopIndex(job, bin));
+            w.y.Set(i, regions_[bin.roi].y, Offset(job, bin, g_.part_size * g_.part_size));
+            w.x.Set(i, regions_[bin.roi].x, Offset(job, bin, 0));
           }
-          w.y.Locate(g_, region.y, dy, row, g_.height);
-          w.x.Locate(g_, region.x, dx, column, g_.width);
-          visit(bin);
+          w.y.Locate(g_, count, row, g_.height);
+          w.x.Locate(g_, count, column, g_.width);
+          for (int i = 0; i < count; ++i) visit(Bin{rois[i], row, column}, Window{w.y[i], w.x[i]});
         }
       }
     }
+  }
+
+  T Offset(const Job& job, const Bin& bin, int plane) const {
+    return in_.offset ? g_.offset_scale * in_.offset[OffsetIndex(job.block, bin) + plane] : T(0);
   }
 
   // A vector may start at a map's last cell, so the copies have room behind them.
@@ -179,7 +189,7 @@ class AveragePooling {
 
   // Calls visit(first column, 1 / count) for each vector of the bin's columns.
   template <typename Visit>
-  HWY_INLINE static void ForEachStrip(const Worker& w, Visit visit) {
+  HWY_INLINE static void ForEachStrip(const Window& w, Visit visit) {
     if (w.y.count == 0 || w.x.count == 0) return;
     const auto share = hn::Set(D(), T(1) / (T(w.y.count) * T(w.x.count)));
     const Range columns = w.x.cells();
@@ -192,7 +202,7 @@ class AveragePooling {
     return hn::GetLane(hn::SumOfLanes(D(), terms));
   }
 
-  HWY_INLINE void Pool(const Worker& w, int outputs, T* top) const {
+  HWY_INLINE void Pool(const Window& w, const T* maps, int outputs, T* top) const {
     const D d;
     const size_t stride = g_.bins();
     for (int i = 0; i < outputs; ++i) top[i * stride] = 0;
@@ -200,35 +210,36 @@ class AveragePooling {
       const auto weights = hn::Mul(share, w.x.Spread(d, first, &Term::weight));
       for (int i = 0; i < outputs; ++i) {
         top[i * stride] +=
-            Dot(weights, w.y.Combine(d, w.maps + i * map_size_ + first, g_.width, &Term::weight));
+            Dot(weights, w.y.Combine(d, maps + i * map_size_ + first, g_.width, &Term::weight));
       }
     });
   }
 
-  HWY_INLINE void Scatter(const Worker& w, int outputs, const T* top_diff) const {
+  HWY_INLINE void Scatter(const Window& w, T* maps_diff, int outputs, const T* top_diff) const {
     const D d;
     ForEachStrip(w, [&](int first, hn::Vec<D> share) HWY_ATTR {
       const auto weights = hn::Mul(share, w.x.Spread(d, first, &Term::weight));
       for (int i = 0; i < outputs; ++i) {
         const auto gradient = hn::Mul(weights, hn::Set(d, top_diff[size_t(i) * g_.bins()]));
-        for (int k = 0; k < w.y.size; ++k) {
-          const Term term = w.y.terms[k];
-          T* row = w.maps_diff + i * map_size_ + term.cell * g_.width + first;
-          hn::StoreU(hn::MulAdd(hn::Set(d, term.weight), gradient, hn::LoadU(d, row)), d, row);
+        for (const Term* term = w.y.begin; term < w.y.end; ++term) {
+          T* row = maps_diff + i * map_size_ + term->cell[w.y.region] * g_.width + first;
+          hn::StoreU(hn::MulAdd(hn::Set(d, term->weight[w.y.region]), gradient, hn::LoadU(d, row)),
+                     d, row);
         }
       }
     });
   }
 
   // The gradient of the bin's position on the map, summed over the block's outputs.
-  HWY_INLINE Slope Differentiate(const Worker& w, int outputs, const T* top_diff) const {
+  HWY_INLINE Slope Differentiate(const Window& w, const T* maps, int outputs,
+                                 const T* top_diff) const {
     const D d;
     Slope slope{0, 0};
     ForEachStrip(w, [&](int first, hn::Vec<D> share) HWY_ATTR {
       auto values = hn::Zero(d), steps = hn::Zero(d);
       for (int i = 0; i < outputs; ++i) {
         const auto gradient = hn::Mul(share, hn::Set(d, top_diff[size_t(i) * g_.bins()]));
-        const T* map = w.maps + i * map_size_ + first;
+        const T* map = maps + i * map_size_ + first;
         values = hn::MulAdd(gradient, w.y.Combine(d, map, g_.width, &Term::weight), values);
         steps = hn::MulAdd(gradient, w.y.Combine(d, map, g_.width, &Term::slope), steps);
       }

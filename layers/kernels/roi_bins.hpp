@@ -44,11 +44,13 @@ Range MaxPoolingBin(RoiAxis<T> roi, float scale, int bin, int bins, int size) {
 template <typename T>
 struct RoiSpan {
   T start, length;
-
-  RoiSpan(RoiAxis<T> roi, T scale, T shift) : start(std::round(roi.first) * scale - shift) {
-    length = std::max((std::round(roi.last) + 1) * scale - shift - start, T(0.1));
-  }
 };
+
+template <typename T>
+RoiSpan<T> SpanOnMap(RoiAxis<T> roi, T scale, T shift) {
+  const T start = std::round(roi.first) * scale - shift;
+  return {start, std::max((std::round(roi.last) + 1) * scale - shift - start, T(0.1))};
+}
 
 // R-FCN.
 template <typename T>
