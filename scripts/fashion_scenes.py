@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 SOURCE = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 CLASSES = "background,T-shirt,trousers,pullover,dress,coat,sandal,shirt,sneaker,bag,ankle boot"
-SIDE, ITEM_SIDE = 160, 28
+SIDE = 161  # 16n + 1 puts a stride-16 network's features on all four edges
+ITEM_SIDE = 28
 SPLITS = {"train": ("train", 1200), "val": ("t10k", 200)}
 
 Bytes = NDArray[np.uint8]

@@ -120,11 +120,24 @@ def test_ctrl_c_takes_a_snapshot_and_a_second_training_is_refused(run):
     assert [name.split(".")[1] for name in snapshots(run)] == ["caffemodel", "solverstate"]
 
 
-def test_trained_weights_are_not_overwritten_by_starting_again(run):
+def test_train_does_not_start_over_unasked(run):
     (run / "snapshots").mkdir()
     (run / "snapshots/model_iter_10.caffemodel").write_text("precious")
     with pytest.raises(SystemExit, match=r"no \.solverstate to resume from"):
         main(["train", str(run)])
+
+
+def test_starting_over_keeps_the_earlier_attempt(run):
+    assert caffe_train(run).returncode == 0
+    earlier = (run / "snapshots/model_iter_20.caffemodel").read_bytes()
+    edit(run / "solver.prototxt", "max_iter: 20", "max_iter: 2")
+    assert caffe_train(run).returncode == 0
+    assert snapshots(run) == [
+        "model_earlier_1",
+        "model_iter_2.caffemodel",
+        "model_iter_2.solverstate",
+    ]
+    assert (run / "snapshots/model_earlier_1/model_iter_20.caffemodel").read_bytes() == earlier
 
 
 def test_new_never_overwrites(run, new_run, dataset):

@@ -5,8 +5,10 @@
 
 #include <boost/algorithm/string.hpp>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "caffe/dcn/errors.hpp"
@@ -59,6 +61,24 @@ bool IsUnloaded(Layer<Dtype>& layer) {
           lacks_filler(p.has_deformable_convolution_param(), p.deformable_convolution_param()) ||
           lacks_filler(p.has_inner_product_param(), p.inner_product_param())) &&
          !layer.blobs().empty() && layer.blobs()[0]->asum_data() == 0;
+}
+
+// Moves the snapshots after `iteration` into a new folder PREFIX_earlier_N.
+void SetAside(const string& prefix, int iteration) {
+  const fs::path stem = fs::absolute(prefix + "_iter_");
+  vector<fs::path> later;
+  for (const fs::path& file : fs::directory_iterator(stem.parent_path())) {
+    const bool is_snapshot =
+        boost::starts_with(file.string(), stem.string()) &&
+        (file.extension() == ".caffemodel" || file.extension() == ".solverstate");
+    if (is_snapshot && std::atol(file.c_str() + stem.string().size()) > iteration)
+      later.push_back(file);
+  }
+  if (later.empty()) return;
+  fs::path folder;
+  for (int n = 1; !fs::create_directory(folder = dcn::Concat(prefix, "_earlier_", n));) ++n;
+  for (const fs::path& file : later) fs::rename(file, folder / file.filename());
+  LOG(WARNING) << "Moved the snapshots of an earlier attempt to " << folder;
 }
 
 void Publish(const string& partial, const string& finished) {
@@ -118,6 +138,7 @@ template <typename Dtype>
 void FineTuneSolver<Dtype>::SnapshotSolverState(const string& partial_model) {
   const string stem = snapshot_prefix_ + "_iter_" + format_int(this->iter_);
   SGDSolver<Dtype>::SnapshotSolverState(fs::path(stem + ".caffemodel").filename());
+  if (began_at_) SetAside(snapshot_prefix_, *std::exchange(began_at_, std::nullopt));
   Publish(partial_model, stem + ".caffemodel");
   Publish(this->SnapshotFilename(".solverstate"), stem + ".solverstate");
   LOG(INFO) << "Saved " << stem << ".caffemodel and .solverstate";
@@ -136,7 +157,7 @@ void FineTuneSolver<Dtype>::RestoreSolverStateFromBinaryProto(const string& stat
     throw std::invalid_argument(state_file + " needs its weights beside it, in " + model.string());
   }
   this->net_->CopyTrainedLayersFrom(model.string());
-  this->iter_ = state.iter();
+  began_at_ = this->iter_ = state.iter();
   this->current_step_ = state.current_step();
   for (size_t i = 0; i < this->history_.size(); ++i) this->history_[i]->FromProto(state.history(i));
 }

@@ -44,7 +44,7 @@ def _command(run: Run) -> tuple[list[str | Path], int]:
     if _newest_iteration(run):
         raise DcnError(
             f"{run.folder} has trained weights but no .solverstate to resume from. "
-            "Starting again would overwrite them; move them away first."
+            "To start again from the beginning, move them away first."
         )
     return command, 0
 

@@ -1,6 +1,7 @@
 #ifndef CAFFE_DCN_FINE_TUNE_SOLVER_HPP_
 #define CAFFE_DCN_FINE_TUNE_SOLVER_HPP_
 
+#include <optional>
 #include <string>
 
 #include "caffe/sgd_solvers.hpp"
@@ -11,6 +12,7 @@ namespace caffe {
 //  - it warms the rate up over warmup_iter iterations;
 //  - it refuses to start with unloaded layers, and stops at a loss that is not finite;
 //  - a snapshot takes its name only once it is whole, and resumes wherever it is moved;
+//  - it sets the snapshots of an earlier attempt aside, rather than overwrite them;
 //  - ImageSampleData layers resume at the sample where they stopped.
 template <typename Dtype>
 class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback {
@@ -29,6 +31,8 @@ class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback 
 
   const string snapshot_prefix_;
   bool weights_checked_ = false;
+  // Where this attempt began, until it has taken its first snapshot.
+  std::optional<int> began_at_ = 0;
 };
 
 }  // namespace caffe
