@@ -73,8 +73,9 @@ target_compile_options(plugin_settings INTERFACE -Wall -Wextra $<$<BOOL:${CAFFE_
 file(GLOB kernel_sources ${tree}/src/caffe/dcn/kernels/*.cpp)
 add_library(kernels OBJECT ${kernel_sources})
 target_include_directories(kernels PRIVATE ${tree}/src/caffe/dcn/kernels)
-# Lets loops with comparisons vectorise; NaN and infinity keep their meaning.
-target_compile_options(kernels PRIVATE -fno-trapping-math)
+# The first lets loops with comparisons vectorise; NaN and infinity keep their meaning. The second
+# fuses only where we ask, so that a bin's edge rounds to the same cell on every CPU.
+target_compile_options(kernels PRIVATE -fno-trapping-math -ffp-contract=off)
 target_link_libraries(kernels PRIVATE plugin_settings OpenMP::OpenMP_CXX PkgConfig::libraries)
 
 file(GLOB_RECURSE plugin_sources ${tree}/src/caffe/dcn/*.cpp)
