@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "block_filters-inl.hpp"
+#include "channel_sums-inl.hpp"
 #include "prefetch.hpp"
 #include "sample_gradients-inl.hpp"
 #include "scratch.hpp"
@@ -48,7 +49,8 @@ class BackwardPass {
   void Run() {
 #pragma omp parallel num_threads(threads())
     {
-      if (diff_.bias) AccumulateBias();
+      if (diff_.bias)
+        AddChannelSums(g_.batch, g_.outputs, g_.output_pixels(), top_diff_, diff_.bias);
       if (diff_.weight || needs_sample_diff()) {
         ForEachWorker(0, &BackwardPass::Clear, 0);
         for (int first_block = 0; first_block < blocks_.count(); first_block += teams_) {
@@ -127,20 +129,6 @@ class BackwardPass {
 #pragma omp for schedule(static)
     for (int i = 0; i < threads(); ++i) {
       (this->*step)(workers_[i], first_block + workers_[i].team, image);
-    }
-  }
-
-  void AccumulateBias() {
-    const size_t plane = g_.output_pixels();
-#pragma omp for schedule(static) nowait
-    for (int output = 0; output < g_.outputs; ++output) {
-      for (size_t image = 0; image < size_t(g_.batch); ++image) {
-        const T* gradient = top_diff_ + (image * g_.outputs + output) * plane;
-        T sum = 0;
-#pragma omp simd reduction(+ : sum)
-        for (size_t i = 0; i < plane; ++i) sum += gradient[i];
-        diff_.bias[output] += sum;
-      }
     }
   }
 

@@ -10,7 +10,6 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "prefetch.hpp"
@@ -73,12 +72,9 @@ class ForwardPass {
     return maps_ + (size_t(slot) * blocks_.count() + block) * map_size_;
   }
 
-  // Shares that keep all threads equally busy when each of `items` is cut into that many.
-  int EvenShares(int items) const { return threads() / std::gcd(threads(), items); }
-
   void PackImages(Range images) {
     // Each thread packs about the rows that it will sample.
-    const int bands = EvenShares(images.size());
+    const int bands = EvenShares(threads(), images.size());
 #pragma omp for schedule(static) collapse(2)
     for (int slot = 0; slot < images.size(); ++slot) {
       for (int band = 0; band < bands; ++band) {
@@ -96,7 +92,8 @@ class ForwardPass {
   void ConvolveImages(Range images) {
     const Range all_pixels{0, g_.output_pixels()};
     const Range all_vectors{0, DivideUp(all_pixels.end, kLanes<T>)};
-    const int tiles = RoundUp(DivideUp(all_pixels.end, kTilePixels), EvenShares(images.size()));
+    const int tiles =
+        RoundUp(DivideUp(all_pixels.end, kTilePixels), EvenShares(threads(), images.size()));
     // No value depends on who computes it, so a thread that runs ahead may take more.
 #pragma omp for schedule(guided) collapse(2)
     for (int slot = 0; slot < images.size(); ++slot) {
