@@ -14,7 +14,6 @@ namespace {
 
 using dcn::Require;
 using dcn::RequireCountable;
-using dcn::ShapeText;
 
 // Keeps every sum of a size, a pad and a tap position within an int.
 constexpr int kMaxSetting = 1 << 24;
@@ -84,7 +83,7 @@ void DeformableConvolutionLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, con
   const LayerParameter& layer = this->layer_param_;
   Require(bottom.size() == 2 || bottom.size() == 3, layer,
           "takes 2 or 3 bottoms (data, offset and optionally mask), got ", bottom.size());
-  dcn::RequireOneNewTop(layer, bottom, top);
+  dcn::RequireNewTops(layer, bottom, top, 1, 1);
 }
 
 template <typename Dtype>
@@ -133,18 +132,20 @@ void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs
     return vector<int>{g.batch, channels, g.y.output(), g.x.output()};
   };
   const int fields = g.deformable_groups * g.taps();
-  RequireShape(*bottom[1], output_shape(2 * fields),
-               "the offset (N, 2 x deformable_group x kernel area, output height, output width)");
+  dcn::RequireShape(
+      layer, "the offset (N, 2 x deformable_group x kernel area, output height, output width)",
+      *bottom[1], output_shape(2 * fields));
   if (bottom.size() == 3) {
-    RequireShape(*bottom[2], output_shape(fields),
-                 "the mask (N, deformable_group x kernel area, output height, output width)");
+    dcn::RequireShape(layer,
+                      "the mask (N, deformable_group x kernel area, output height, output width)",
+                      *bottom[2], output_shape(fields));
   }
   // Checked on every pass because pycaffe can reshape parameters too.
   const auto shapes = ParameterShapes();
   Require(this->blobs_.size() == shapes.size(), layer, "must have ", shapes.size(),
           " parameter blobs, got ", this->blobs_.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
-    RequireShape(*this->blobs_[i], shapes[i], i == 0 ? "the weights" : "the bias");
+    dcn::RequireShape(layer, i == 0 ? "the weights" : "the bias", *this->blobs_[i], shapes[i]);
   }
   dcn::ReshapeTop(layer, top[0], output_shape(g.outputs));
   geometry_ = g;
@@ -179,16 +180,6 @@ vector<vector<int>> DeformableConvolutionLayer<Dtype>::ParameterShapes() const {
   vector<vector<int>> shapes{{g.outputs, g.channels_per_group(), g.y.kernel, g.x.kernel}};
   if (this->layer_param_.deformable_convolution_param().bias_term()) shapes.push_back({g.outputs});
   return shapes;
-}
-
-template <typename Dtype>
-void DeformableConvolutionLayer<Dtype>::RequireShape(const Blob<Dtype>& blob,
-                                                     const vector<int>& shape,
-                                                     const char* what) const {
-  if (blob.shape() != shape) {
-    dcn::Fail(this->layer_param_, what, " must have shape ", ShapeText(shape), ", got ",
-              ShapeText(blob.shape()));
-  }
 }
 
 template <typename Dtype>

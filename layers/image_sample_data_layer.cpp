@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "caffe/dcn/errors.hpp"
+#include "caffe/dcn/layer_checks.hpp"
 #include "caffe/dcn/sample_view.hpp"
 
 namespace caffe {
@@ -15,6 +15,10 @@ using dcn::Require;
 
 constexpr int kIgnoreLabel = 255;
 constexpr uint32_t kMaxPrefetch = 64;
+constexpr int kMaxAlign = 1024;
+
+// What the number of tops asks for.
+constexpr size_t kWithMasks = 2, kWithObjects = 3, kWithProposals = 4;
 
 cv::Mat Decode(const string& file, int flags) {
   if (file.empty()) return {};
@@ -23,21 +27,47 @@ cv::Mat Decode(const string& file, int flags) {
 
 struct Example {
   cv::Mat image, mask;
+  double scale;
+  vector<double> objects, proposals;  // five values each, as in the tops
 };
 
-Example Augment(const LayerParameter& layer, const ImageSample& sample, bool with_mask,
+void AddBoxes(const ImageSample& sample, const dcn::SampleView& view, Example& example) {
+  for (const ImageSample::Object& o : sample.object()) {
+    const auto box = view.OfBox({o.x1(), o.y1(), o.x2(), o.y2()});
+    if (!box || o.difficult() || o.crowd()) continue;
+    example.objects.insert(example.objects.end(),
+                           {box->x1, box->y1, box->x2, box->y2, double(o.label())});
+  }
+  for (int i = 0; i + 4 <= sample.proposal_size(); i += 4) {
+    const float* p = sample.proposal().data() + i;
+    if (const auto box = view.OfBox({p[0], p[1], p[2], p[3]})) {
+      example.proposals.insert(example.proposals.end(), {0, box->x1, box->y1, box->x2, box->y2});
+    }
+  }
+}
+
+Example Augment(const LayerParameter& layer, const ImageSample& sample, size_t tops,
                 std::mt19937& random) {
   const cv::Mat image = Decode(sample.image(), cv::IMREAD_COLOR | cv::IMREAD_IGNORE_ORIENTATION);
   if (image.empty()) throw std::runtime_error("cannot decode the image of " + sample.name());
   const auto view =
       dcn::SampleView::Choose(layer.image_sample_data_param(), layer.phase(), image.size(), random);
-  if (!with_mask) return {view.OfImage(image), {}};
-
-  const cv::Mat mask = Decode(sample.mask(), cv::IMREAD_UNCHANGED);
-  if (mask.type() != CV_8UC1 || mask.size() != image.size()) {
-    throw std::runtime_error(sample.name() + " needs an 8-bit grey mask of its image's size");
+  Example example{view.OfImage(image), {}, double(view.scaled.height) / image.rows, {}, {}};
+  if (tops == kWithMasks) {
+    const cv::Mat mask = Decode(sample.mask(), cv::IMREAD_UNCHANGED);
+    if (mask.type() != CV_8UC1 || mask.size() != image.size()) {
+      throw std::runtime_error(sample.name() + " needs an 8-bit grey mask of its image's size");
+    }
+    example.mask = view.OfMask(mask);
   }
-  return {view.OfImage(image), view.OfMask(mask)};
+  if (tops >= kWithObjects) {
+    if (sample.has_mask()) throw std::runtime_error(sample.name() + " has a mask, not boxes");
+    if (tops == kWithProposals && sample.proposal().empty()) {
+      throw std::runtime_error(sample.name() + " has no proposals");
+    }
+    AddBoxes(sample, view, example);
+  }
+  return example;
 }
 
 // Writes one channel, less `mean`, into the top left corner of a plane.
@@ -55,8 +85,9 @@ void CopyChannel(const cv::Mat& from, int channel, Dtype mean, Dtype* plane, int
 template <typename Dtype>
 void ImageSampleDataLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
   Require(bottom.empty(), this->layer_param_, "takes no bottoms, got ", bottom.size());
-  Require(top.size() == 1 || top.size() == 2, this->layer_param_,
-          "takes 1 or 2 tops (data and optionally label), got ", top.size());
+  Require(!top.empty() && top.size() <= kWithProposals, this->layer_param_,
+          "takes 1 to 4 tops (data, then label, or im_info, gt_boxes and optionally rois), got ",
+          top.size());
 }
 
 template <typename Dtype>
@@ -70,20 +101,25 @@ void ImageSampleDataLayer<Dtype>::LayerSetUp(const Blobs& /*bottom*/, const Blob
           "mean_value takes 0 or 3 values, got ", p.mean_value_size());
   Require(p.min_scale() > 0 && p.min_scale() <= p.max_scale(), layer,
           "needs 0 < min_scale <= max_scale, got ", p.min_scale(), " and ", p.max_scale());
+  for (const float scale : p.scale_factors()) dcn::Positive(layer, "scale_factors", scale);
+  dcn::InRange(layer, "align", p.align(), 1, kMaxAlign);
+  Require(top.size() < kWithObjects || p.batch_size() == 1, layer,
+          "boxes come one image at a time, so batch_size must be 1, got ", p.batch_size(),
+          "; use the solver's iter_size");
   try {
     store_.emplace(p.source());
   } catch (const std::exception& error) {
     dcn::Fail(layer, "cannot open the LMDB '", p.source(), "': ", error.what());
   }
 
-  with_masks_ = top.size() == 2;
+  tops_ = top.size();
   const bool training = this->phase_ == TRAIN;
   // Only the root solver tests, so it must see every record.
   if (training) rank_ = Caffe::solver_rank(), ranks_ = Caffe::solver_count();
   schedule_.emplace(store_->size(), training && p.shuffle(), p.seed());
   Prefetch();
   const Batch& first = pending_.front().get();
-  for (size_t i = 0; i < top.size(); ++i) top[i]->Reshape(first[i].shape);
+  for (size_t i = 0; i < top.size(); ++i) dcn::ReshapeTop(layer, top[i], first[i].shape);
 }
 
 template <typename Dtype>
@@ -102,7 +138,7 @@ void ImageSampleDataLayer<Dtype>::Forward_cpu(const Blobs& /*bottom*/, const Blo
   Prefetch();
   const Batch& batch = loading.get();
   for (size_t i = 0; i < top.size(); ++i) {
-    top[i]->Reshape(batch[i].shape);
+    dcn::ReshapeTop(this->layer_param_, top[i], batch[i].shape);
     std::copy(batch[i].values.begin(), batch[i].values.end(), top[i]->mutable_cpu_data());
   }
 }
@@ -129,7 +165,7 @@ auto ImageSampleDataLayer<Dtype>::Load(vector<dcn::SampleSchedule::Draw> draws) 
   int height = 0, width = 0;
   for (auto& [record, random] : draws) {
     try {
-      examples.push_back(Augment(layer, store_->Read(record), with_masks_, random));
+      examples.push_back(Augment(layer, store_->Read(record), tops_, random));
     } catch (const std::exception& error) {
       dcn::Fail(layer, "in '", p.source(), "', ", error.what());
     }
@@ -137,19 +173,29 @@ auto ImageSampleDataLayer<Dtype>::Load(vector<dcn::SampleSchedule::Draw> draws) 
     width = std::max(width, examples.back().image.cols);
   }
 
+  for (int* side : {&height, &width}) *side += (p.align() - (*side - 1) % p.align()) % p.align();
+
   // Smaller images are padded with the mean colour, and their masks with the ignored label.
   const int count = examples.size();
   const size_t plane = size_t(height) * width;
   Batch batch;
   batch.push_back({{count, 3, height, width}, vector<Dtype>(3 * plane * count)});
-  if (with_masks_)
+  if (tops_ == kWithMasks)
     batch.push_back({{count, 1, height, width}, vector<Dtype>(plane * count, kIgnoreLabel)});
   for (int n = 0; n < count; ++n) {
     for (int c = 0; c < 3; ++c) {
       const Dtype mean = p.mean_value_size() ? p.mean_value(c) : 0;
       CopyChannel(examples[n].image, c, mean, &batch[0].values[(n * 3 + c) * plane], width);
     }
-    if (with_masks_) CopyChannel(examples[n].mask, 0, Dtype(0), &batch[1].values[n * plane], width);
+    if (tops_ == kWithMasks)
+      CopyChannel(examples[n].mask, 0, Dtype(0), &batch[1].values[n * plane], width);
+  }
+  if (tops_ >= kWithObjects) {
+    const Example& only = examples[0];
+    batch.push_back({{1, 3}, {Dtype(only.image.rows), Dtype(only.image.cols), Dtype(only.scale)}});
+    for (const vector<double>* rows : {&only.objects, &only.proposals}) {
+      batch.push_back({{int(rows->size() / 5), 5}, {rows->begin(), rows->end()}});
+    }
   }
   return batch;
 }

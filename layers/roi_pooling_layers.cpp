@@ -76,14 +76,13 @@ dcn::RoiGeometry DeformablePSROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) c
 
 template <typename Dtype>
 void BaseRoiPoolingLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
-  dcn::RequireOneNewTop(this->layer_param_, bottom, top);
+  dcn::RequireNewTops(this->layer_param_, bottom, top, 1, 1);
 }
 
 template <typename Dtype>
 void BaseRoiPoolingLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& /*top*/) {
   geometry_ = ReadGeometry(bottom.size());
-  Require(geometry_.spatial_scale > 0 && std::isfinite(geometry_.spatial_scale), this->layer_param_,
-          "spatial_scale must be above 0, got ", geometry_.spatial_scale);
+  dcn::Positive(this->layer_param_, "spatial_scale", geometry_.spatial_scale);
 }
 
 template <typename Dtype>
@@ -96,8 +95,7 @@ void BaseRoiPoolingLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) 
   Require(data.shape(1) == g.channels(), layer,
           "the data must have output_dim x group_size^2 = ", g.channels(), " channels, got ",
           data.shape(1));
-  Require(rois.num_axes() >= 2 && rois.shape(1) == 5 && rois.count(1) == 5, layer,
-          "the rois must have shape (R, 5), got ", ShapeText(rois.shape()));
+  dcn::RequireRowsOfFive(layer, "the rois", rois);
   g.batch = data.shape(0);
   g.height = data.shape(2);
   g.width = data.shape(3);

@@ -29,7 +29,9 @@ SampleView SampleView::Choose(const ImageSampleDataParameter& param, Phase phase
                               std::mt19937& random) {
   const bool training = phase == TRAIN;
   double scale = BaseScale(param, original);
-  if (training) {
+  if (training && param.scale_factors_size()) {
+    scale *= param.scale_factors(random() % param.scale_factors_size());
+  } else if (training) {
     const double draw = std::uniform_real_distribution<>()(random);
     scale *= param.min_scale() * std::pow(double(param.max_scale()) / param.min_scale(), draw);
   }
@@ -42,6 +44,7 @@ SampleView SampleView::Choose(const ImageSampleDataParameter& param, Phase phase
   };
 
   SampleView view;
+  view.original = original;
   view.scaled = {scale_side(original.width), scale_side(original.height)};
   const cv::Range rows = crop_side(view.scaled.height, param.crop_height());
   const cv::Range columns = crop_side(view.scaled.width, param.crop_width());
@@ -57,6 +60,16 @@ cv::Mat SampleView::OfImage(const cv::Mat& image) const {
 
 cv::Mat SampleView::OfMask(const cv::Mat& mask) const {
   return Apply(*this, mask, cv::INTER_NEAREST_EXACT);
+}
+
+std::optional<Box<double>> SampleView::OfBox(const Box<double>& box) const {
+  const Box<double> whole =
+      box.Scaled(double(scaled.width) / original.width, double(scaled.height) / original.height)
+          .Clipped(scaled.height, scaled.width);
+  const Box<double> moved = whole.Moved(-crop.x, -crop.y);
+  const Box<double> seen = moved.Clipped(crop.height, crop.width);
+  if (!(whole.width() > 0 && whole.height() > 0 && IoU(moved, seen) >= 0.5)) return std::nullopt;
+  return mirrored ? seen.Mirrored(crop.width) : seen;
 }
 
 }  // namespace caffe::dcn

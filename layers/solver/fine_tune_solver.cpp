@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -117,6 +118,14 @@ void FineTuneSolver<Dtype>::on_start() {
                                 boost::join(unloaded, ", "));
   }
   weights_checked_ = true;
+
+  // Snapshots hold no random state, so each step's follows from its number.
+  if (this->param_.random_seed() >= 0) {
+    std::seed_seq seeds{int(this->param_.random_seed()), this->iter_, Caffe::solver_rank()};
+    uint32_t seed;
+    seeds.generate(&seed, &seed + 1);
+    Caffe::set_random_seed(seed);
+  }
 }
 
 template <typename Dtype>
@@ -129,7 +138,10 @@ void FineTuneSolver<Dtype>::ApplyUpdate() {
   // GetLearningRate is not virtual, but every policy is proportional to base_lr.
   const float base_lr = this->param_.base_lr();
   const uint32_t step = this->iter_ + 1, warmup = this->param_.warmup_iter();
-  if (step < warmup) this->param_.set_base_lr(base_lr * step / warmup);
+  if (step <= warmup) {
+    const bool constant = this->param_.has_warmup_lr();
+    this->param_.set_base_lr(constant ? this->param_.warmup_lr() : base_lr * step / warmup);
+  }
   SGDSolver<Dtype>::ApplyUpdate();
   this->param_.set_base_lr(base_lr);
 }

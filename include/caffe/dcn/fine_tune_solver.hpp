@@ -13,7 +13,7 @@ namespace caffe {
 //  - it refuses to start with unloaded layers, and stops at a loss that is not finite;
 //  - a snapshot takes its name only once it is whole, and resumes wherever it is moved;
 //  - it sets the snapshots of an earlier attempt aside, rather than overwrite them;
-//  - ImageSampleData layers resume at the sample where they stopped.
+//  - ImageSampleData layers and random choices resume exactly where they stopped.
 template <typename Dtype>
 class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback {
  public:

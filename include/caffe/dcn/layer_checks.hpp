@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -18,6 +19,11 @@ inline int InRange(const LayerParameter& layer, const std::string& name, int64_t
                    int most) {
   Require(value >= least && value <= most, layer, name, " must be from ", least, " to ", most,
           ", got ", value);
+  return value;
+}
+
+inline float Positive(const LayerParameter& layer, const char* name, float value) {
+  Require(value > 0 && std::isfinite(value), layer, name, " must be above 0, got ", value);
   return value;
 }
 
@@ -41,18 +47,61 @@ inline void RequireMaps(const LayerParameter& layer, const std::vector<int>& sha
           shape[3]);
 }
 
+inline std::string CountText(size_t least, size_t most, const std::string& noun) {
+  return least == most ? Concat(least, " ", noun, most == 1 ? "" : "s")
+                       : Concat(least, " to ", most, " ", noun, "s");
+}
+
 template <typename Blobs>
-void RequireOneNewTop(const LayerParameter& layer, const Blobs& bottom, const Blobs& top) {
-  Require(top.size() == 1, layer, "takes 1 top, got ", top.size());
-  Require(std::find(bottom.begin(), bottom.end(), top[0]) == bottom.end(), layer,
-          "cannot run in place; give the top a name of its own");
+void RequireBottoms(const LayerParameter& layer, const Blobs& bottom, size_t least, size_t most,
+                    const char* names) {
+  Require(bottom.size() >= least && bottom.size() <= most, layer, "takes ",
+          CountText(least, most, "bottom"), " (", names, "), got ", bottom.size());
+}
+
+template <typename Blobs>
+void RequireNewTops(const LayerParameter& layer, const Blobs& bottom, const Blobs& top,
+                    size_t least, size_t most) {
+  Require(top.size() >= least && top.size() <= most, layer, "takes ", CountText(least, most, "top"),
+          ", got ", top.size());
+  Require(std::find_first_of(bottom.begin(), bottom.end(), top.begin(), top.end()) == bottom.end(),
+          layer, "cannot run in place; give the top a name of its own");
+}
+
+template <typename Dtype>
+void RequireShape(const LayerParameter& layer, const char* what, const Blob<Dtype>& blob,
+                  const std::vector<int>& shape) {
+  if (blob.shape() != shape) {
+    Fail(layer, what, " must have shape ", ShapeText(shape), ", got ", ShapeText(blob.shape()));
+  }
+}
+
+template <typename Dtype>
+int RowCount(const Blob<Dtype>& blob) {
+  return blob.num_axes() ? blob.shape(0) : 1;
+}
+
+// Allows (R, C) for (R, C, 1, 1), as networks with pooled outputs need.
+template <typename Dtype>
+void RequireLike(const LayerParameter& layer, const char* what, const Blob<Dtype>& blob,
+                 const Blob<Dtype>& model) {
+  if (blob.count() != model.count() || RowCount(blob) != RowCount(model) || !blob.num_axes()) {
+    RequireShape(layer, what, blob, model.shape());
+  }
+}
+
+template <typename Dtype>
+void RequireRowsOfFive(const LayerParameter& layer, const char* what, const Blob<Dtype>& blob) {
+  if (blob.num_axes() < 2 || blob.shape(1) != 5 || blob.count(1) != 5) {
+    Fail(layer, what, " must have shape (R, 5), got ", ShapeText(blob.shape()));
+  }
 }
 
 template <typename Dtype>
 void ReshapeTop(const LayerParameter& layer, Blob<Dtype>* top, const std::vector<int>& shape) {
   RequireCountable(layer, "the top", shape);
   // Caffe aborts when asked for the data of a blob that has always been empty.
-  if (shape[0] == 0) top->Reshape(std::vector<int>{1});
+  if (!shape.empty() && shape[0] == 0) top->Reshape(std::vector<int>{1});
   top->Reshape(shape);
 }
 

@@ -2,8 +2,10 @@
 #define CAFFE_DCN_SAMPLE_VIEW_HPP_
 
 #include <opencv2/core.hpp>
+#include <optional>
 #include <random>
 
+#include "caffe/kernels/boxes.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe::dcn {
@@ -11,7 +13,7 @@ namespace caffe::dcn {
 // How the network sees one sample: scaled, then cropped, then perhaps mirrored. It is chosen once
 // and applied to the image and to each of its annotations.
 struct SampleView {
-  cv::Size scaled;
+  cv::Size original, scaled;
   cv::Rect crop;
   bool mirrored;
 
@@ -20,6 +22,8 @@ struct SampleView {
 
   cv::Mat OfImage(const cv::Mat& image) const;
   cv::Mat OfMask(const cv::Mat& mask) const;
+  // Clipped to the view. Nothing if less than half of the box's part of the image remains.
+  std::optional<Box<double>> OfBox(const Box<double>& box) const;
 };
 
 }  // namespace caffe::dcn

@@ -29,7 +29,6 @@ class DeformableConvolutionLayer : public Layer<Dtype> {
 
  private:
   vector<vector<int>> ParameterShapes() const;
-  void RequireShape(const Blob<Dtype>& blob, const vector<int>& shape, const char* what) const;
   dcn::ConvOperands<const Dtype> Operands(const Blobs& bottom) const;
 
   dcn::ConvGeometry geometry_;

@@ -15,8 +15,9 @@
 
 namespace caffe {
 
-// Feeds augmented images, and optionally their masks, from an LMDB of ImageSample records.
-// Tops: data (N, 3, H, W) in BGR, and label (N, 1, H, W). A batch is as large as its largest image.
+// Feeds augmented images and their annotations from an LMDB of ImageSample records. The first top
+// is the data, (N, 3, H, W) in BGR and as large as the largest image. Then come either the masks,
+// or for one image im_info, its objects and optionally its proposals.
 template <typename Dtype>
 class ImageSampleDataLayer : public Layer<Dtype> {
  public:
@@ -46,7 +47,7 @@ class ImageSampleDataLayer : public Layer<Dtype> {
   void Prefetch();
   Batch Load(vector<dcn::SampleSchedule::Draw> draws) const;
 
-  bool with_masks_ = false;
+  size_t tops_ = 0;
   int rank_ = 0, ranks_ = 1;
   std::optional<dcn::SampleStore> store_;
   std::optional<dcn::SampleSchedule> schedule_;
