@@ -22,7 +22,8 @@ find_package(HDF5 REQUIRED COMPONENTS C HL)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET gflags libglog libhwy lmdb)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET gflags libglog lmdb)
 # The OpenMP build shares our threads. Debian's default one, if installed too, would bring its own.
 find_library(openblas openblas HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp REQUIRED)
 # OpenCV's package files come only with the whole suite, of which Caffe needs three modules.
@@ -71,17 +72,18 @@ target_include_directories(plugin_settings INTERFACE include)
 target_compile_options(plugin_settings INTERFACE -Wall -Wextra $<$<BOOL:${CAFFE_DCN_WERROR}>:-Werror>)
 
 file(GLOB kernel_sources ${tree}/src/caffe/dcn/kernels/*.cpp)
-add_library(kernels OBJECT ${kernel_sources})
+add_library(kernels STATIC ${kernel_sources})
 target_include_directories(kernels PRIVATE ${tree}/src/caffe/dcn/kernels)
 # The first lets loops with comparisons vectorise; NaN and infinity keep their meaning. The second
 # fuses only where we ask, so that a bin's edge rounds to the same cell on every CPU.
 target_compile_options(kernels PRIVATE -fno-trapping-math -ffp-contract=off)
-target_link_libraries(kernels PRIVATE plugin_settings OpenMP::OpenMP_CXX PkgConfig::libraries)
+target_link_libraries(kernels PRIVATE plugin_settings OpenMP::OpenMP_CXX PkgConfig::highway)
 
 file(GLOB_RECURSE plugin_sources ${tree}/src/caffe/dcn/*.cpp)
 list(REMOVE_ITEM plugin_sources ${kernel_sources})
 add_library(plugin OBJECT ${plugin_sources})
-target_link_libraries(plugin PRIVATE plugin_settings caffe_settings)
+target_link_libraries(plugin PRIVATE plugin_settings caffe_settings PkgConfig::highway)
+target_precompile_headers(plugin PRIVATE <caffe/layer.hpp>)
 
 # Shared, because a static library would drop the layers' registration.
 file(GLOB_RECURSE caffe_sources RELATIVE ${tree}/src/caffe ${tree}/src/caffe/*.cpp)
@@ -103,15 +105,36 @@ Python_add_library(_caffe MODULE ${tree}/python/caffe/_caffe.cpp)
 target_link_libraries(_caffe PRIVATE caffe Python::NumPy)
 set_target_properties(_caffe PROPERTIES INSTALL_RPATH "$ORIGIN")
 
-foreach(target caffe caffe_cli _caffe)
+# Python's own way to the kernels, without Caffe.
+add_custom_command(
+  OUTPUT _kernels.cpp
+  COMMAND Python::Interpreter -m cython --cplus -3 -o _kernels.cpp
+          ${PROJECT_SOURCE_DIR}/python/caffe_dcn/_kernels.pyx
+  DEPENDS python/caffe_dcn/_kernels.pyx
+  VERBATIM)
+Python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp)
+target_include_directories(_kernels PRIVATE include)
+target_link_libraries(_kernels PRIVATE kernels)
+
+foreach(target caffe caffe_cli _caffe _kernels)
   target_compile_options(${target} PRIVATE -w)
 endforeach()
 
 # The tests' way to run layers in double precision, which pycaffe lacks.
 add_library(layer_probe MODULE tests/layer_probe.cpp)
-target_link_libraries(layer_probe PRIVATE plugin_settings caffe)
+target_link_libraries(layer_probe PRIVATE plugin_settings caffe PkgConfig::highway)
+
+# Caffe's own tests, which scripts/test_caffe.sh asks for.
+file(GLOB caffe_tests ${tree}/src/caffe/test/test_*.cpp)
+add_executable(caffe_tests EXCLUDE_FROM_ALL ${caffe_tests} ${tree}/src/gtest/gtest-all.cpp)
+target_include_directories(caffe_tests PRIVATE ${tree}/src)
+target_compile_options(caffe_tests PRIVATE -w -O0)
+target_precompile_headers(caffe_tests PRIVATE <gtest/gtest.h> <caffe/caffe.hpp>)
+set_source_files_properties(${tree}/src/gtest/gtest-all.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+target_link_libraries(caffe_tests PRIVATE caffe Python::Python)
 
 install(TARGETS caffe _caffe LIBRARY DESTINATION caffe)
+install(TARGETS _kernels LIBRARY DESTINATION caffe_dcn)
 install(TARGETS caffe_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(DIRECTORY ${tree}/python/caffe DESTINATION .
         FILES_MATCHING PATTERN *.py PATTERN *.npy PATTERN test EXCLUDE PATTERN proto EXCLUDE)

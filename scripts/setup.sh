@@ -30,7 +30,7 @@ make_environment() {
   rm -rf "$root/build/cmake"
   # Boost.Python is built for the distribution's interpreter, whatever python3 is on the PATH.
   logged /usr/bin/python3 -m venv --clear "$root/.venv" &&
-    logged "${pip[@]}" install 'pip>=23.1' scikit-build-core 'numpy>=2' ||
+    logged "${pip[@]}" install 'pip>=23.1' scikit-build-core 'cython>=3' 'numpy>=2' ||
     die "could not make .venv; pip needs to reach a package index."
 }
 
@@ -75,7 +75,7 @@ if [[ ! ${CAFFE_ROOT:-} ]]; then
 fi
 unless_done environment "$root $(realpath /usr/bin/python3)" make_environment
 unless_done build "${CAFFE_DCN_WERROR:-OFF} $(fingerprint_of \
-  "$root"/{CMakeLists.txt,pyproject.toml,include,layers,proto,python/caffe_dcn/plugin,tests/*.cpp} \
+  "$root"/{CMakeLists.txt,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,*.pyx},tests/*.cpp} \
   "$CAFFE_ROOT"/{include,src,tools,python/caffe})" build
 for extra in "${extras[@]}"; do
   unless_done "$extra" "$(fingerprint_of "$root/pyproject.toml")" install_extra "$extra"

@@ -9,7 +9,8 @@ from caffe_dcn.errors import DcnError
 CAFFE_PROTO = "src/caffe/proto/caffe.proto"
 _UPGRADE_PROTO = "src/caffe/util/upgrade_proto.cpp"
 _BEGIN, _END = "// BEGIN caffe-dcn\n", "// END caffe-dcn\n"
-_BLOCK = re.compile(f"{_BEGIN}.*?{_END}", re.DOTALL)
+_ORIGINAL = "// was: "
+_BLOCK = re.compile(f"{_BEGIN}(.*?){_END}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,24 @@ class Edit:
 
 
 def without_our_blocks(text: str) -> str:
-    return _BLOCK.sub("", text)
+    return _BLOCK.sub(lambda block: "".join(re.findall(f"{_ORIGINAL}(.*\n)", block[1])), text)
 
 
-def _insert(path: str, after: str, lines: str) -> Edit:
-    """Adds a marked block after the first match of a pattern, which must end a line."""
+def _insert(path: str, after: str, lines: str, replacing: str = "") -> Edit:
+    """Adds a marked block after the first match of a pattern, which must end a line.
+
+    The block keeps, as comments, any whole lines that it is `replacing`.
+    """
 
     def apply(text: str) -> str:
-        match = re.search(after, text, re.DOTALL)
-        if not match:
-            raise DcnError(f"{path} differs too much from BVLC Caffe's: nothing matches {after!r}")
-        return f"{text[: match.end()]}{_BEGIN}{lines.strip(chr(10))}\n{_END}{text[match.end() :]}"
+        pattern = f"{after}(?P<old>{replacing})"
+        if not (match := re.search(pattern, text, re.DOTALL)):
+            raise DcnError(
+                f"{path} differs too much from BVLC Caffe's: nothing matches {pattern!r}"
+            )
+        old = "".join(_ORIGINAL + line for line in match["old"].splitlines(keepends=True))
+        block = f"{_BEGIN}{old}{lines.strip(chr(10))}\n{_END}"
+        return text[: match.start("old")] + block + text[match.end() :]
 
     return Edit(path, apply)
 
@@ -72,6 +80,90 @@ def _hooks() -> Iterator[Edit]:
     )
 
 
+def _engine_hooks() -> Iterator[Edit]:
+    header, net, tool = "include/caffe/net.hpp", "src/caffe/net.cpp", "tools/caffe.cpp"
+    yield _insert(header, r'#include "caffe/common.hpp"\n', '#include "caffe/dcn/engine.hpp"')
+    yield _insert(
+        header,
+        r"virtual ~Net\(\) \{\}\n",
+        "  dcn::Engine<Dtype>& engine() { return *engine_; }",
+    )
+    yield _insert(
+        header,
+        r"vector<Callback\*> after_backward_;\n",
+        "  std::unique_ptr<dcn::Engine<Dtype> > engine_;",
+    )
+    yield _insert(
+        net, r"debug_info_ = param.debug_info\(\);\n", "  engine_ = dcn::MakeEngine(*this);"
+    )
+    # Whoever looks at the blobs between layers must find each layer's own result.
+    alone = "const bool alone = debug_info_ || !before_{0}_.empty() || !after_{0}_.empty();"
+    yield _insert(
+        net,
+        r"::ForwardFromTo\(.*?\n",
+        f"    {alone.format('forward')}\n"
+        "    Dtype layer_loss = engine_->Forward(i, {alone ? i : start, alone ? i : end});",
+        replacing=r" *Dtype layer_loss = layers_\[i\]->Forward\(.*?;\n",
+    )
+    yield _insert(
+        net,
+        r"::BackwardFromTo\(.*?\n",
+        f"      {alone.format('backward')}\n"
+        "      engine_->Backward(i, {alone ? i : end, alone ? i : start});",
+        replacing=r" *layers_\[i\]->Backward\(.*?;\n",
+    )
+    yield _insert(net, r"::ClearParamDiffs\(\) \{\n", "  if (engine_->ClearGradients()) return;")
+
+    solver, update = "src/caffe/solvers/sgd_solver.cpp", r"::ApplyUpdate\(\).*?\n"
+    yield _insert(
+        solver,
+        update + r"(?= *ClipGradients\(\);)",
+        '  const bool plain_sgd = type() == string("SGD") || type() == string("FineTune");\n'
+        "  if (!plain_sgd || !this->net_->engine().Descend(this->param_, rate, history_)) {",
+    )
+    yield _insert(solver, update + r" *this->net_->Update\(\);\n", "  }")
+
+    # On the command line nobody can look at the blobs.
+    yield _insert(
+        tool,
+        r"solver->SetActionFunction\(.*?\n",
+        "  solver->net()->engine().ReuseMemory({});\n"
+        "  for (const auto& net : solver->test_nets()) net->engine().ReuseMemory({});",
+    )
+    yield _insert(
+        tool,
+        r"\nint test\(\).*?Net<float> caffe_net\(.*?\n",
+        "  caffe_net.engine().ReuseMemory({});",
+    )
+    timing = r"\nint time\(\).*?\n"
+    yield _insert(
+        tool,
+        timing + r" *Net<float> caffe_net\(.*?\n",
+        "  const vector<bool>& learning = caffe_net.layer_need_backward();\n"
+        "  if (std::count(learning.begin(), learning.end(), true)) {\n"
+        "    caffe_net.engine().ReuseMemory({});\n"
+        "  }",
+    )
+    for direction in ("Forward", "Backward"):
+        yield _insert(
+            tool,
+            timing,
+            f"      caffe_net.engine().{direction}(i, {{0, int(layers.size()) - 1}});",
+            replacing=rf" *layers\[i\]->{direction}\(.*?;\n",
+        )
+    yield _insert(
+        "python/caffe/_caffe.cpp",
+        r'\.def\("clear_param_diffs".*?\n',
+        '    .def("reuse_memory", +[](Net<Dtype>& net, const bp::object& keep) {\n'
+        "      vector<string> names;\n"
+        "      for (int i = 0; i < bp::len(keep); ++i) {\n"
+        "        names.push_back(bp::extract<string>(keep[i]));\n"
+        "      }\n"
+        "      net.engine().ReuseMemory(names);\n"
+        '    }, (bp::arg("self"), bp::arg("keep") = bp::tuple()))',
+    )
+
+
 def _toolchain_fixes() -> Iterator[Edit]:
     io = "src/caffe/util/io.cpp"
     yield _modernise(io, r"(SetTotalBytesLimit\(\w+), \d+\)", r"\1)")
@@ -83,4 +175,4 @@ def _toolchain_fixes() -> Iterator[Edit]:
 
 
 def all_edits(proto_extension: str) -> list[Edit]:
-    return [*_proto_edits(proto_extension), *_hooks(), *_toolchain_fixes()]
+    return [*_proto_edits(proto_extension), *_hooks(), *_engine_hooks(), *_toolchain_fixes()]

@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+def iou(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
+    """Of each of N boxes with each of M, of shape (N, M)."""
+
+def nms(boxes: ArrayLike, scores: ArrayLike, threshold: float) -> NDArray[np.intp]:
+    """The indices, best first, of the boxes that no better one overlaps above the threshold."""
+
+def dense_crf(
+    image: NDArray[np.float32],
+    scores: NDArray[np.float32],
+    max_iter: int,
+    output_probability: bool,
+    *lists: list[float],
+) -> NDArray[np.float32]:
+    """Both arrays are contiguous planes. The lists are in the order of CrfSettings."""
