@@ -1,39 +1,34 @@
-"""Composes a labelled segmentation dataset from Fashion-MNIST, for the quick start.
+"""Composes a dataset of masks and boxes from Fashion-MNIST, for the quick start.
 
 Usage: python fashion_scenes.py DIR
 
 Each scene has a few tinted, scaled and rotated products on a smooth background. The classes are
-Zalando Research's labels; the masks are computed from the products' outlines. Held-out scenes
-show products from Fashion-MNIST's test set only.
+Zalando Research's labels; masks and boxes are computed from the products' outlines. Held-out
+scenes show products from Fashion-MNIST's test set only.
 """
 
-import gzip
+import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from fashion_mnist import ITEM_SIDE, Bytes, read_split
 
-SOURCE = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 CLASSES = "background,T-shirt,trousers,pullover,dress,coat,sandal,shirt,sneaker,bag,ankle boot"
 SIDE = 161  # 16n + 1 puts a stride-16 network's features on all four edges
-ITEM_SIDE = 28
-SPLITS = {"train": ("train", 1200), "val": ("t10k", 200)}
-
-Bytes = NDArray[np.uint8]
+SPLITS = {"train": 1200, "val": 200}
 
 
-def read_idx(name: str, header_size: int) -> Bytes:
-    return np.frombuffer(
-        gzip.decompress((SOURCE / name).read_bytes()), np.uint8, offset=header_size
-    )
-
-
-def compose(random: np.random.Generator, items: Bytes, labels: Bytes) -> tuple[Bytes, Bytes]:
+def compose(
+    random: np.random.Generator, items: Bytes, labels: Bytes
+) -> tuple[Bytes, Bytes, list[dict[str, Any]]]:
+    """An image, its mask, and its objects as COCO describes them."""
     corners = random.uniform(0, 90, (3, 3, 3)).astype(np.float32)
     image = np.asarray(cv2.resize(corners, (SIDE, SIDE)))
     mask = np.zeros((SIDE, SIDE), np.uint8)
+    objects = []
     # One product to a quarter, so that they overlap only a little.
     for quarter in random.permutation(4)[: random.integers(3, 5)]:
         index = random.integers(len(items))
@@ -49,20 +44,33 @@ def compose(random: np.random.Generator, items: Bytes, labels: Bytes) -> tuple[B
         inside = cv2.warpAffine(outline.astype(np.float32), placement, (SIDE, SIDE)) > 0.5
         image[inside] = (70 + 0.72 * shade[inside, None]) * random.uniform(0.7, 1, 3)
         mask[inside] = labels[index] + 1
-    return image.astype(np.uint8), mask
+        box = cv2.boundingRect(inside.astype(np.uint8))
+        objects.append(
+            {"category_id": int(labels[index]) + 1, "bbox": box, "area": int(inside.sum())}
+        )
+    return image.astype(np.uint8), mask, objects
 
 
 def write_dataset(folder: Path) -> None:
     random = np.random.default_rng(0)
-    for split, (prefix, count) in SPLITS.items():
-        items = read_idx(f"{prefix}-images-idx3-ubyte.gz", 16).reshape(-1, ITEM_SIDE, ITEM_SIDE)
-        labels = read_idx(f"{prefix}-labels-idx1-ubyte.gz", 8)
-        pairs = [(f"{split}/{i:04}.png", f"{split}-masks/{i:04}.png") for i in range(count)]
-        for pair in pairs:
-            for name, pixels in zip(pair, compose(random, items, labels), strict=True):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
-        (folder / f"{split}.txt").write_text("".join(f"{image} {mask}\n" for image, mask in pairs))
+    categories = [{"id": i, "name": name} for i, name in enumerate(CLASSES.split(",")) if i]
+    for split, count in SPLITS.items():
+        items, labels = read_split(split)
+        for subfolder in (split, f"{split}-masks", "annotations"):
+            (folder / subfolder).mkdir(parents=True, exist_ok=True)
+        names = [f"{i:04}.png" for i in range(count)]
+        annotations: list[dict[str, Any]] = []
+        for number, name in enumerate(names):
+            image, mask, objects = compose(random, items, labels)
+            for subfolder, pixels in ((split, image), (f"{split}-masks", mask)):
+                (folder / subfolder / name).write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+            for found in objects:
+                annotations.append(found | {"id": len(annotations) + 1, "image_id": number})
+        pairs = "".join(f"{split}/{name} {split}-masks/{name}\n" for name in names)
+        (folder / f"{split}.txt").write_text(pairs)
+        images = [{"id": number, "file_name": name} for number, name in enumerate(names)]
+        coco = {"images": images, "annotations": annotations, "categories": categories}
+        (folder / f"annotations/instances_{split}.json").write_text(json.dumps(coco))
     (folder / "classes.txt").write_text(CLASSES.replace(",", "\n") + "\n")
 
 

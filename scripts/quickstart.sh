@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From a fresh machine to a trained deformable network, its score and its pictures.
+# From a fresh machine to a trained deformable segmenter and detector, their scores and pictures.
 #
 # Usage: scripts/quickstart.sh [DIR]   (default: a new folder under runs/)
 set -euo pipefail
@@ -22,10 +22,13 @@ step() {
 }
 
 step python "$root/scripts/fashion_scenes.py" "$out/data"
-step caffe-dcn new deeplab --data "$out/data" --out "$out/deeplab" --backbone resnet18 \
-  --iterations "${QUICKSTART_ITERATIONS:-1200}"
-# Caffe's whole log goes to the run folder; every hundredth loss and any error is shown.
-step caffe train -solver "$out/deeplab/solver.prototxt" 2>&1 | tee "$out/deeplab/train.log" |
-  sed -nuE '/^(\$ |[EF][0-9]{4})/p; s/.*\] (Iteration ([0-9]+0)?0)\b.*(, loss = .*)/\1\3/p'
-step caffe-dcn evaluate "$out/deeplab"
-step caffe-dcn predict "$out/deeplab" "$out"/data/val/000[0-7].png --out "$out/pictures"
+for model in deeplab rfcn; do
+  run=$out/$model
+  step caffe-dcn new $model --data "$out/data" --out "$run" --backbone resnet18 \
+    --iterations "${QUICKSTART_ITERATIONS:-1200}"
+  # Caffe's whole log goes to the run folder; every hundredth loss and any error is shown.
+  step caffe train -solver "$run/solver.prototxt" 2>&1 | tee "$run/train.log" |
+    sed -nuE '/^(\$ |[EF][0-9]{4})/p; s/.*\] (Iteration ([0-9]+0)?0)\b.*(, loss = .*)/\1\3/p'
+  step caffe-dcn evaluate "$run"
+  step caffe-dcn predict "$run" "$out"/data/val/000[0-7].png --out "$out/pictures/$model"
+done

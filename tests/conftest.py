@@ -1,9 +1,10 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from synthetic import write_list_dataset, write_resnet
+from synthetic import write_list_dataset, write_resnet, write_voc_boxes
 
 from caffe_dcn.cli import main
 
@@ -33,9 +34,9 @@ def dataset(tmp_path):
 def new_run(resnet18_file):
     """Calls `caffe-dcn new` for a ResNet-18 with random weights, and returns the folder."""
 
-    def new(data, out, *options):
+    def new(data, out, *options, model="deeplab"):
         trunk = ["--backbone", "resnet18", "--weights", resnet18_file]
-        main(list(map(str, ["new", "deeplab", "--data", data, "--out", out, *trunk, *options])))
+        main(list(map(str, ["new", model, "--data", data, "--out", out, *trunk, *options])))
         return out
 
     return new
@@ -49,3 +50,34 @@ def trained_run(tmp_path_factory, new_run):
     run = new_run(write_list_dataset(folder / "data"), folder / "run", *options)
     main(["train", str(run)])
     return run
+
+
+@pytest.fixture(scope="session")
+def overfit(new_run):
+    """Makes and trains a detector, unaugmented and at the rate that a random trunk needs."""
+
+    def overfit(data, out, model, *options):
+        run = new_run(data, out, "--no-mirror", "--short-side", 96, *options, model=model)
+        edits = {
+            "solver": ("base_lr: 0.0005", "base_lr: 0.003"),
+            "train": ("min_scale: 0.7 max_scale: 1.15", ""),
+        }
+        for name, (old, new) in edits.items():
+            path = run / f"{name}.prototxt"
+            path.write_text(path.read_text().replace(old, new))
+        main(["train", str(run)])
+        return run
+
+    return overfit
+
+
+@pytest.fixture(scope="session")
+def trained_detector(tmp_path_factory, overfit):
+    """Gives the run of a model that has learnt four images by heart. Tests must not change it."""
+
+    @cache
+    def trained(model):
+        folder = tmp_path_factory.mktemp(model)
+        return overfit(write_voc_boxes(folder / "data"), folder / "run", model, "--iterations", 250)
+
+    return trained

@@ -33,9 +33,10 @@ std::unique_ptr<caffe::Blob<T>> Wrap(const Array& array) {
   return blob;
 }
 
-// `arrays` holds the bottoms, the parameters and the one top, in that order.
+// `arrays` holds the bottoms, the parameters and the tops, in that order.
 template <typename T>
-void Run(const caffe::LayerParameter& param, const Array* arrays, int bottoms, int parameters) {
+void Run(const caffe::LayerParameter& param, const Array* arrays, int bottoms, int parameters,
+         int tops) {
   const auto layer = caffe::LayerRegistry<T>::CreateLayer(param);
   std::vector<std::unique_ptr<caffe::Blob<T>>> owned;
   std::vector<caffe::Blob<T>*> bottom;
@@ -48,7 +49,8 @@ void Run(const caffe::LayerParameter& param, const Array* arrays, int bottoms, i
     layer->blobs().emplace_back(Wrap<T>(*arrays).release());
     layer->set_param_propagate_down(i, arrays->propagate_down);
   }
-  const std::vector<caffe::Blob<T>*> top{owned.emplace_back(Wrap<T>(*arrays)).get()};
+  std::vector<caffe::Blob<T>*> top;
+  for (int i = 0; i < tops; ++i) top.push_back(owned.emplace_back(Wrap<T>(*arrays++)).get());
   layer->SetUp(bottom, top);
   layer->Forward(bottom, top);
   layer->Backward(top, propagate_down, bottom);
@@ -62,23 +64,25 @@ int64_t simd_targets() { return hwy::SupportedTargets() & HWY_TARGETS; }
 
 const char* simd_target_name(int64_t target) { return hwy::TargetName(target); }
 
-// A target or thread count of 0 leaves the default. Returns an error message or null.
+// For all kernels from now on. A target or thread count of 0 restores the default.
+void configure(int64_t target, int threads) {
+  static const int default_threads = omp_get_max_threads();
+  omp_set_num_threads(threads ? threads : default_threads);
+  hwy::SetSupportedTargetsForTest(target);
+}
+
+// Returns an error message or null.
 const char* run_layer(const char* prototxt, int is_double, const Array* arrays, int bottoms,
-                      int parameters, int64_t target, int threads) {
+                      int parameters, int tops) {
   static std::string error;
   error.clear();
   caffe::LayerParameter param;
   if (!google::protobuf::TextFormat::ParseFromString(prototxt, &param)) return "bad prototxt";
-  const int default_threads = omp_get_max_threads();
-  if (threads) omp_set_num_threads(threads);
-  hwy::SetSupportedTargetsForTest(target);
   try {
-    (is_double ? Run<double> : Run<float>)(param, arrays, bottoms, parameters);
+    (is_double ? Run<double> : Run<float>)(param, arrays, bottoms, parameters, tops);
   } catch (const std::exception& exception) {
     error = exception.what();
   }
-  hwy::SetSupportedTargetsForTest(0);
-  omp_set_num_threads(default_threads);
   return error.empty() ? nullptr : error.c_str();
 }
 

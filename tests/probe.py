@@ -1,6 +1,7 @@
 """Runs a layer on NumPy arrays through layer_probe.cpp: float or double, any SIMD target."""
 
 import ctypes
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,36 @@ class _Array(ctypes.Structure):
     )
 
 
+@contextmanager
+def running_on(target=None, threads=0):
+    _library.configure(ctypes.c_int64(SIMD_TARGETS[target] if target else 0), threads)
+    try:
+        yield
+    finally:
+        _library.configure(ctypes.c_int64(0), 0)
+
+
+def _run(prototxt, bottoms, parameters, tops):
+    """Each blob is its data, its diff, and whether that is wanted."""
+    arrays = [
+        _Array(a.ndim, (ctypes.c_int * a.ndim)(*a.shape), a.ctypes.data, diff.ctypes.data, wanted)
+        for a, diff, wanted in [*bottoms, *parameters, *tops]
+    ]
+    counts = map(len, (bottoms, parameters, tops))
+    is_double = tops[0][0].dtype == np.float64
+    array = (_Array * len(arrays))(*arrays)
+    if error := _library.run_layer(prototxt.encode(), is_double, array, *counts):
+        raise ValueError(error.decode())
+
+
+def forward_in_double(prototxt, bottoms, top_shapes):
+    bottoms = [np.ascontiguousarray(it, float) for it in bottoms]
+    tops = [np.full(shape, np.nan) for shape in top_shapes]
+    inputs, outputs = ([(it, np.zeros_like(it), False) for it in side] for side in (bottoms, tops))
+    _run(prototxt, inputs, [], outputs)
+    return tops
+
+
 def run_layer(
     prototxt, bottoms, parameters, top_diff, *, skip=(), initial_diff=0, target=None, threads=0
 ):
@@ -40,29 +71,17 @@ def run_layer(
     diffs = {name: np.full_like(array, initial_diff) for name, array in data.items()}
     top = np.full(top_diff.shape, np.nan, dtype)
     blobs = [(data[name], diffs[name], name not in skip) for name in data]
-    blobs.append((top, np.ascontiguousarray(top_diff), False))
-    arrays = [
-        _Array(a.ndim, (ctypes.c_int * a.ndim)(*a.shape), a.ctypes.data, diff.ctypes.data, wanted)
-        for a, diff, wanted in blobs
-    ]
-    error = _library.run_layer(
-        prototxt.encode(),
-        dtype == np.float64,
-        (_Array * len(arrays))(*arrays),
-        len(bottoms),
-        len(parameters),
-        ctypes.c_int64(SIMD_TARGETS[target] if target else 0),
-        threads,
-    )
-    if error:
-        raise ValueError(error.decode())
+    with running_on(target, threads):
+        tops = [(top, top_diff.copy(), False)]
+        _run(prototxt, blobs[: len(bottoms)], blobs[len(bottoms) :], tops)
     return {"top": top} | {f"{name}_diff": diff for name, diff in diffs.items()}
 
 
-def assert_close(actual, expected, tolerance=None):
+def assert_close(actual, expected, tolerance=None, least_scale=0):
     """Each array is within a share of its largest value: by default some 100 roundings."""
     for name, wanted in expected.items():
-        limit = (tolerance or {4: 1e-5, 8: 1e-13}[actual[name].itemsize]) * np.abs(wanted).max()
+        share = tolerance or {4: 1e-5, 8: 1e-13}[actual[name].itemsize]
+        limit = share * np.abs(wanted).max(initial=least_scale)
         np.testing.assert_allclose(actual[name], wanted, 0, limit, equal_nan=False, err_msg=name)
 
 

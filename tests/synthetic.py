@@ -1,5 +1,8 @@
 """Small datasets and weight files for tests."""
 
+import json
+from xml.sax.saxutils import escape
+
 import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
@@ -36,6 +39,75 @@ def write_list_dataset(root):
             "".join(f"images/{s}.png masks/{s}.png\n" for s in seeds)
         )
     (root / "classes.txt").write_text("\n".join(CLASSES) + "\n", "utf-8")
+    return root
+
+
+def boxes_of(mask):
+    """The inclusive box of each class of object in a scene, by name."""
+    places = {CLASSES[label]: np.nonzero(mask == label) for label in (1, 2)}
+    return {
+        name: tuple(map(int, (x.min(), y.min(), x.max(), y.max())))
+        for name, (y, x) in places.items()
+    }
+
+
+def voc_xml(objects, size=(64, 80), extra=""):
+    """`objects` are names with corners as the file has them, counted from 1."""
+    tags = ("xmin", "ymin", "xmax", "ymax")
+    elements = "".join(
+        f"<object><name>{escape(name)}</name>{extra}<bndbox>"
+        + "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(tags, box, strict=True))
+        + "</bndbox></object>\n"
+        for name, box in objects
+    )
+    size = f"<size><width>{size[1]}</width><height>{size[0]}</height></size>"
+    return f"<annotation>\n{size}\n{elements}</annotation>\n"
+
+
+def write_voc_boxes(root):
+    """Four scenes, which are both train and val."""
+    for folder in ("Annotations", "ImageSets/Main"):
+        (root / folder).mkdir(parents=True)
+    for seed in range(4):
+        image, mask = scene(seed)
+        save(image, root / f"JPEGImages/{seed}.png")
+        objects = [(name, np.add(box, 1)) for name, box in boxes_of(mask).items()]
+        (root / f"Annotations/{seed}.xml").write_text(voc_xml(objects), "utf-8")
+    for split in ("train", "val"):
+        (root / f"ImageSets/Main/{split}.txt").write_text("0\n1\n2\n3\n")
+    return root
+
+
+def write_coco_boxes(root):
+    """The same scenes as a labelling tool exports them: gapped ids, and an unused parent."""
+    ids = {CLASSES[1]: 1, CLASSES[2]: 7}
+    categories = [{"id": 0, "name": "things", "supercategory": "none"}]
+    categories += [{"id": id, "name": name, "supercategory": "things"} for name, id in ids.items()]
+    for split in ("train", "valid"):
+        images, annotations = [], []
+        for seed in range(4):
+            image, mask = scene(seed)
+            save(image, root / split / f"{seed}.png")
+            images.append({"id": 10 * seed, "file_name": f"{seed}.png", "height": 64, "width": 80})
+            for name, (x1, y1, x2, y2) in boxes_of(mask).items():
+                box = [x1, y1, x2 - x1 + 1, y2 - y1 + 1]
+                annotations.append(
+                    {
+                        "id": len(annotations) + 1,
+                        "image_id": 10 * seed,
+                        "category_id": ids[name],
+                        "bbox": box,
+                        "area": box[2] * box[3],
+                        "iscrowd": 0,
+                    }
+                )
+        contents = {
+            "info": {},
+            "images": images,
+            "annotations": annotations,
+            "categories": categories,
+        }
+        (root / split / "_annotations.coco.json").write_text(json.dumps(contents))
     return root
 
 

@@ -9,7 +9,7 @@ from synthetic import CLASSES, save, scene
 from test_data_layer import data_net
 
 from caffe_dcn import DcnError
-from caffe_dcn.datasets import open_dataset
+from caffe_dcn.datasets import open_masks
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
 from caffe_dcn.images import decode, read_image
@@ -18,7 +18,7 @@ IMAGE, MASK = scene(0)
 
 
 def read(root, split="train", ignore_label=255):
-    return [sample.record for sample in SplitReader(open_dataset(root), split, ignore_label)]
+    return [sample.record for sample in SplitReader(open_masks(root), split, ignore_label)]
 
 
 def masks(*arguments):
@@ -51,7 +51,7 @@ def test_text_files_as_people_save_them(dataset, rewrite):
     for file in (dataset / "train.txt", dataset / "classes.txt"):
         file.write_bytes(rewrite(file.read_text("utf-8")).encode())
     assert read(dataset) == clean
-    assert open_dataset(dataset).classes == CLASSES
+    assert open_masks(dataset).classes == CLASSES
 
 
 def test_names_with_spaces(dataset):
@@ -150,7 +150,7 @@ def test_voc_layout(tmp_path, named):
     (root / "ImageSets/Segmentation").mkdir(parents=True)
     (root / "ImageSets/Segmentation/train.txt").write_text("v1.2\n")
     assert np.array_equal(masks(tmp_path / named), [MASK])
-    assert len(open_dataset(tmp_path / named).classes) == 21
+    assert len(open_masks(tmp_path / named).classes) == 21
 
 
 def test_cityscapes_layout(tmp_path):
@@ -158,11 +158,11 @@ def test_cityscapes_layout(tmp_path):
     save(IMAGE[:1, :5], tmp_path / "leftImg8bit/train/ulm/ulm_0_19_leftImg8bit.png")
     save(ids, tmp_path / "gtFine/train/ulm/ulm_0_19_gtFine_labelIds.png")
     assert masks(tmp_path)[0].tolist() == [[255, 0, 255, 13, 18]]
-    assert open_dataset(tmp_path).classes[13] == "car"
+    assert open_masks(tmp_path).classes[13] == "car"
 
 
 def test_real_voc_masks(shared):
     root = shared / "data/voc2012-seg-sample"
-    classes = open_dataset(root).classes
+    classes = open_masks(root).classes
     labels = {label for mask in masks(root, "val") for label in np.unique(mask)} - {0, 255}
     assert {classes[label] for label in labels} == {"bicycle", "bottle", "dog", "person", "sheep"}

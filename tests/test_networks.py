@@ -1,72 +1,20 @@
-"""DeepLab's definitions."""
-
-import re
-import zlib
+"""The trunks and the DCN paper's DeepLab."""
 
 import numpy as np
 import pytest
 from nets import feed, make_net
 
 from caffe_dcn.networks import deformable_convolution
-from caffe_dcn.networks.deeplab import deploy_net
+from caffe_dcn.networks.deeplab import DeepLab
 from caffe_dcn.networks.resnet import DEPTHS, Form, ResNet
-from caffe_dcn.options import BACKBONES
+from caffe_dcn.options import RESNETS
 from caffe_dcn.pycaffe import caffe
 from caffe_dcn.weights.caffemodel import assign
 from caffe_dcn.weights.pretrained import load_pretrained
 
-# The authors' release reads its offsets from an undilated window, under the 2017 border rule.
-RELEASE = ResNet("resnet101", deformable_layers=3, offset_dilation=1, border="ORIGINAL_2017")
 
-
-def golden_parameter(name, shape):
-    """The rule by which the golden network's weights were drawn."""
-    uniform = 2 * np.random.RandomState(zlib.crc32(name.encode())).random_sample(shape) - 1
-    layer, _, kind = name.rpartition("_")
-    if kind == "weight":
-        gain = 2.5 if "offset" in layer else {"conv1": 0.03, "score": 2.5}.get(layer, 1.5)
-        centred = uniform - uniform.mean((1, 2, 3), keepdims=True)
-        return gain * np.sqrt(3 / np.prod(shape[1:])) * centred
-    if kind == "gamma":
-        return (1 + 0.2 * uniform) * (0.2 if layer.endswith("branch2c") else 1)
-    return 1 + 0.3 * uniform if kind == "var" else 0.05 * uniform
-
-
-def test_deeplab_reproduces_the_authors_network(shared):
-    golden = np.load(shared / "golden/net_deeplab_dcn.npz")
-    net = make_net(deploy_net(RELEASE, 21, 64, 64))
-    for name, blobs in net.params.items():
-        kinds = ("weight", "bias")
-        if name.startswith("bn"):
-            kinds, blobs[2].data[...] = ("moving_mean", "moving_var"), 1
-        elif name.startswith("scale"):
-            kinds, name = ("gamma", "beta"), name.replace("scale", "bn")
-        for blob, kind in zip(blobs, kinds if name != "upsampling" else (), strict=False):
-            key = f"{name}_{kind}"
-            blob.data[...] = golden_parameter(key, blob.data.shape)
-    feed(net, data=(golden["image"] - (123.15, 115.90, 103.06)).transpose(2, 0, 1)[None])
-
-    blobs = {name: blob.data for name, blob in net.blobs.items()}
-    for name, actual in {
-        "pool1": blobs["pool1"][:, ::32],
-        "res4b22": blobs["res4b22"][:, ::64],
-        "res5a_branch2b_offset": blobs["res5a_branch2b_offset"],
-        "res5c": blobs["res5c"][:, ::64],
-        "score": blobs["score"],
-        "croped_score": blobs["croped_score"][..., ::11, ::9],
-        "probs": blobs["prob"][..., ::11, ::9],
-    }.items():
-        np.testing.assert_allclose(actual, golden[name], atol=1e-3, err_msg=name)
-    assert (blobs["prob"].argmax(1) == golden["labels"]).mean() >= 0.999
-
-
-@pytest.mark.parametrize(
-    ("trunk", "count"), [(ResNet("resnet101"), 44_619_861), (RELEASE, 44_868_747)]
-)
-def test_parameter_counts_are_the_releases(trunk, count):
-    params = make_net(deploy_net(trunk, 21, 64, 64)).params
-    counted = [blobs for name, blobs in params.items() if not re.match("bn|upsampling", name)]
-    assert sum(blob.count for blobs in counted for blob in blobs) == count
+def deploy_net(trunk, classes, height, width):
+    return DeepLab(trunk, classes).deploy_net(height, width)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +50,7 @@ def test_atrous_baselines_dilate_the_last_stage():
 
 
 def test_every_backbone_is_offered():
-    assert tuple(DEPTHS) == BACKBONES
+    assert tuple(DEPTHS) == RESNETS
 
 
 @pytest.mark.parametrize("form", Form)

@@ -1,5 +1,6 @@
 """Deformable ConvNets for Caffe."""
 
+# Imports come late: the plugin installer uses this package before anything is built.
 from __future__ import annotations
 
 from os import PathLike
@@ -9,15 +10,30 @@ from typing import TYPE_CHECKING
 from caffe_dcn.errors import DcnError
 
 if TYPE_CHECKING:
-    from caffe_dcn.segmenter import Segmenter
+    from caffe_dcn.detection.detector import Detector
+    from caffe_dcn.segmentation.crf import dense_crf
+    from caffe_dcn.segmentation.segmenter import Segmenter
 
-__all__ = ["DcnError", "load"]
+__all__ = ["DcnError", "dense_crf", "load"]
 
 
-def load(run: str | PathLike[str], weights: str | PathLike[str] | None = None) -> Segmenter:
+def load(
+    run: str | PathLike[str], weights: str | PathLike[str] | None = None
+) -> Segmenter | Detector:
     """The model of a run folder, with its newest snapshot or the given caffemodel."""
-    # Imported late: the plugin installer uses this package before Caffe is built.
+    from caffe_dcn.detection.detector import Detector
+    from caffe_dcn.options import DETECTORS
     from caffe_dcn.run import Run
-    from caffe_dcn.segmenter import Segmenter
+    from caffe_dcn.segmentation.segmenter import Segmenter
 
-    return Segmenter(Run.open(Path(run)), None if weights is None else Path(weights))
+    opened = Run.open(Path(run))
+    kind = Detector if opened.model in DETECTORS else Segmenter
+    return kind(opened, None if weights is None else Path(weights))
+
+
+def __getattr__(name: str) -> object:
+    if name != "dense_crf":
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    from caffe_dcn.segmentation.crf import dense_crf
+
+    return dense_crf

@@ -1,59 +1,60 @@
 """Makes a run folder from a dataset and a pretrained trunk."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from caffe_dcn import run
-from caffe_dcn.datasets import open_dataset
+from caffe_dcn.blueprint import Blueprint, make_trunk
+from caffe_dcn.datasets import open_boxes, open_masks
+from caffe_dcn.datasets.boxes import ANY_OBJECT, BoxDataset
 from caffe_dcn.datasets.dataset import Dataset
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
+from caffe_dcn.detection.detector import Detector
 from caffe_dcn.errors import DcnError
-from caffe_dcn.networks import deeplab
-from caffe_dcn.networks.resnet import ResNet
-from caffe_dcn.options import NewOptions
-from caffe_dcn.pycaffe import Message, caffe, write_prototxt
-from caffe_dcn.recipe import HEAD_LR_MULT, Recipe
-from caffe_dcn.weights.caffemodel import assign
-from caffe_dcn.weights.pretrained import MEAN_BGR, Pretrained, load_pretrained
-
-_NEW_LAYER = re.compile(r"fc6|score|upsampling|.*_offset")
+from caffe_dcn.images import decode
+from caffe_dcn.options import DETECTORS, NewOptions
+from caffe_dcn.pycaffe import Message
+from caffe_dcn.recipes.fitted import Survey, fitted_recipe
+from caffe_dcn.recipes.papers import paper_recipe
+from caffe_dcn.weights.initial import require_fit, write_initial_weights
+from caffe_dcn.weights.pretrained import load_pretrained
 
 
-def create_run(options: NewOptions, folder: Path) -> None:
+def create_run(options: NewOptions, data: Path, folder: Path) -> None:
     """Either makes the whole folder or leaves nothing."""
-    dataset = open_dataset(options.data)
+    dataset: Dataset = (
+        open_boxes(data, ANY_OBJECT if options.class_agnostic else None)
+        if options.detects
+        else open_masks(data)
+    )
     with _appearing_whole(folder) as draft:
+        # All that can fail comes before the data, which can take minutes.
+        published = paper_recipe(options) if options.paper else None
         pretrained = load_pretrained(options.backbone, options.weights)
-        trunk = ResNet(
-            options.backbone,
-            pretrained.form,
-            pretrained.stem_bias,
-            dilation=options.dilation,
-            deformable_layers=options.deformable_layers,
-        )
-        classes = len(dataset.classes)
-        # Before the data, which can take minutes: a misfit should show at once.
-        _write_initial_weights(
-            deeplab.deploy_net(trunk, classes, 64, 64), pretrained, options.seed, draft
-        )
+        trunk = make_trunk(options, pretrained.form, pretrained.stem_bias)
+        require_fit(trunk, pretrained, draft / run.DEPLOY_NET)
+        proposer = _copy_proposer(options.proposals, draft) if options.proposals else None
 
-        recipe = Recipe(options, _store_splits(dataset, options, draft), MEAN_BGR[trunk.form])
-        train_net = deeplab.train_net(trunk, classes, recipe.data_param(), HEAD_LR_MULT)
-        write_prototxt(train_net, draft / run.TRAIN_NET)
-        write_prototxt(
-            deeplab.deploy_net(trunk, classes, *recipe.input_size()), draft / run.DEPLOY_NET
+        survey = _store_splits(dataset, options, proposer, draft)
+        recipe = published or fitted_recipe(options, survey)
+        blueprint = Blueprint(options, recipe, trunk, pretrained.form, len(dataset.classes))
+        blueprint.write(draft)
+        write_initial_weights(
+            draft / run.DEPLOY_NET, pretrained, options.seed, draft / run.INITIAL_WEIGHTS
         )
-        write_prototxt(recipe.solver(), draft / run.SOLVER)
         run.Run(
-            draft, options.model, dataset.classes, options.ignore_label, recipe.preprocessing()
+            draft,
+            options.model,
+            dataset.classes,
+            options.ignore_label,
+            blueprint.preprocessing(),
+            dataset.category_ids if isinstance(dataset, BoxDataset) else None,
         ).write_manifest()
 
 
@@ -71,32 +72,32 @@ def _appearing_whole(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write_initial_weights(
-    definition: Message, pretrained: Pretrained, seed: int, folder: Path
-) -> None:
-    write_prototxt(definition, folder / run.DEPLOY_NET)
-    caffe.set_random_seed(seed)
-    net = caffe.Net(str(folder / run.DEPLOY_NET), caffe.TEST)
-    assign(
-        net, pretrained.weights, pretrained.source, list(filter(_NEW_LAYER.fullmatch, net.params))
-    )
-    # A deeper ResNet has every layer of a shallower one, but half of it is no pretrained trunk.
-    if unused := [name for name in pretrained.weights if name not in net.params]:
-        raise DcnError.listing(f"{pretrained.source} has layers that this network lacks", unused)
-    net.save(str(folder / run.INITIAL_WEIGHTS))
+def _copy_proposer(source: Path, folder: Path) -> Detector:
+    """Prediction needs the same proposals as training, so the run keeps the network too."""
+    origin = run.Run.open(source)
+    if origin.model not in DETECTORS or (source / run.PROPOSER).exists():
+        raise DcnError(f"{source} has no region proposal network")
+    for path in (source / run.MANIFEST, source / run.DEPLOY_NET, origin.newest_weights()):
+        copy = folder / run.PROPOSER / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    return Detector(run.Run.open(folder / run.PROPOSER))
 
 
-def _store_splits(dataset: Dataset, options: NewOptions, folder: Path) -> list[tuple[int, int]]:
-    """Stores the training split, and val if there is one. Returns the training images' sizes."""
-    sizes = []
-    class_pixels = np.zeros(len(dataset.classes), np.int64)
+def _store_splits(
+    dataset: Dataset, options: NewOptions, proposer: Detector | None, folder: Path
+) -> Survey:
+    """Stores the training split, and val if there is one."""
+    survey = Survey()
 
     def records(split: str) -> Iterator[Message]:
         reader = SplitReader(dataset, split, options.ignore_label)
         for sample in tqdm(reader, f"Reading {split}", unit="image"):
             if split == options.train_split:
-                sizes.append(sample.size)
-                class_pixels[:] += sample.class_pixels
+                survey.add(sample)
+                if proposer:
+                    boxes = proposer.proposals(decode(sample.record.image, "RGB"))
+                    sample.record.proposal.extend(boxes.ravel().tolist())
             yield sample.record
 
     problems = []
@@ -109,9 +110,13 @@ def _store_splits(dataset: Dataset, options: NewOptions, folder: Path) -> list[t
             problems.append(str(error))
     if problems:
         raise DcnError("\n".join(problems))
-    if np.count_nonzero(class_pixels) < 2:
+    if options.detects and not survey.classes:
+        raise DcnError(
+            f"split '{options.train_split}' has no objects, so there is nothing to learn"
+        )
+    if not options.detects and len(survey.classes) < 2:
         raise DcnError(
             "the training masks show fewer than two classes, so there is nothing to learn. Each "
             f"pixel must hold its class's index, from 0; {options.ignore_label} means unlabelled."
         )
-    return sizes
+    return survey

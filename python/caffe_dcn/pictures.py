@@ -1,4 +1,4 @@
-"""Masks and overlays for people to look at."""
+"""Masks, overlays and boxes for people to look at."""
 
 import colorsys
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from importlib.metadata import distribution
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from caffe_dcn.detection.detections import Detection
 from caffe_dcn.images import Pixels
 
 _OPACITY = 0.55
@@ -43,6 +44,26 @@ def overlay(rgb: Pixels, mask: Pixels, classes: Sequence[str]) -> Image.Image:
     picture = Image.new("RGB", size, "white")
     picture.paste(tinted)
     picture.paste(legend, (tinted.width, 0))
+    return picture
+
+
+def labelled_boxes(
+    rgb: Pixels, detections: Sequence[Detection], classes: Sequence[str]
+) -> Image.Image:
+    """The photo with a frame, name and score on each object, the best on top."""
+    picture = Image.fromarray(rgb)
+    draw, colours = ImageDraw.Draw(picture), class_colours(classes)
+    text_size = max(10, min(picture.size) // 30)
+    font, margin = _font(text_size), max(1, text_size // 6)
+    for name, label, score, box in reversed(detections):
+        red, green, blue = colour = colours[label]
+        draw.rectangle(box, outline=colour, width=margin)
+        text = f"{' '.join(name.split())} {score:.2f}"
+        width, height = font.getlength(text) + 2 * margin, text_size + 2 * margin
+        left, top = max(0, min(box[0], picture.width - width)), max(0, box[1] - height)
+        draw.rectangle((left, top, left + width, top + height), colour)
+        ink = "black" if 0.3 * red + 0.6 * green + 0.1 * blue > 128 else "white"
+        draw.text((left + margin, top + height / 2), text, ink, font, anchor="lm")
     return picture
 
 

@@ -12,17 +12,24 @@ from caffe_dcn.images import Pixels
 @dataclass(frozen=True)
 class Preprocessing:
     mean_bgr: tuple[float, float, float]
-    short_side: int
+    short_side: int  # 0 keeps each image's size
     max_long_side: int
+    align: int = 1  # the input is padded until its sides are one more than a multiple of this
 
     def scaled_size(self, height: int, width: int) -> tuple[int, int]:
+        if not self.short_side:
+            return height, width
         scale = min(self.short_side / min(height, width), self.max_long_side / max(height, width))
         return max(1, round(height * scale)), max(1, round(width * scale))
 
+    def scaled(self, rgb: Pixels) -> Pixels:
+        height, width = self.scaled_size(rgb.shape[0], rgb.shape[1])
+        return np.asarray(cv2.resize(rgb, (width, height), interpolation=cv2.INTER_LINEAR_EXACT))
+
     def __call__(self, rgb: Pixels) -> NDArray[np.float32]:
         """Scaled BGR less the mean, of shape (3, H, W)."""
-        height, width = self.scaled_size(rgb.shape[0], rgb.shape[1])
-        scaled = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
-        planes = np.ascontiguousarray(scaled.transpose(2, 0, 1)[::-1], np.float32)
+        planes = np.ascontiguousarray(self.scaled(rgb).transpose(2, 0, 1)[::-1], np.float32)
         planes -= np.array(self.mean_bgr, np.float32)[:, None, None]
-        return planes
+        if self.align == 1:
+            return planes
+        return np.pad(planes, [(0, 0), *((0, (1 - n) % self.align) for n in planes.shape[1:])])

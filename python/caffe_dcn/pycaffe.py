@@ -24,7 +24,28 @@ Message = Any  # caffe_pb2 is generated at build time, without type information
 
 
 def write_prototxt(message: Message, path: Path) -> None:
-    path.write_text(text_format.MessageToString(message, as_utf8=True), "utf-8")
+    """A line for each group of a layer's settings keeps a deep network readable."""
+    if not isinstance(message, caffe_pb2.NetParameter):
+        text = text_format.MessageToString(message, as_utf8=True)
+    else:
+        header = caffe_pb2.NetParameter()
+        header.CopyFrom(message)
+        header.ClearField("layer")
+        text = text_format.MessageToString(header, as_utf8=True)
+        text += "".join(map(_layer_text, message.layer))
+    path.write_text(text, "utf-8")
+
+
+def _layer_text(layer: Message) -> str:
+    wiring, groups = "", ""
+    for field, value in layer.ListFields():
+        alone = caffe_pb2.LayerParameter(**{field.name: value})
+        text = text_format.MessageToString(alone, as_utf8=True, as_one_line=True)
+        if field.message_type:
+            groups += f"  {text}\n"
+        else:
+            wiring += f" {text}"
+    return f"layer {{\n {wiring}\n{groups}}}\n"
 
 
 def read_prototxt(message: Message, path: Path) -> Message:

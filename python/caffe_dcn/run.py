@@ -18,6 +18,8 @@ INITIAL_WEIGHTS = "initial.caffemodel"
 SNAPSHOT_PREFIX = "snapshots/model"
 LOG = "train.log"
 LOSS_CURVE = "loss.png"
+PROPOSER = "proposer"
+CRF = "crf.json"
 
 
 def lmdb_name(split: str) -> str:
@@ -31,6 +33,7 @@ class Run:
     classes: list[str]
     ignore_label: int  # in the user's masks
     preprocessing: Preprocessing
+    category_ids: list[int | None] | None = None  # of each class, if the data was COCO's layout
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
@@ -43,7 +46,12 @@ class Run:
                 raise DcnError(f"{folder} has format {version}, which needs a newer caffe-dcn")
             preprocessing = Preprocessing(**fields["preprocessing"])
             return cls(
-                folder, fields["model"], fields["classes"], fields["ignore_label"], preprocessing
+                folder,
+                fields["model"],
+                fields["classes"],
+                fields["ignore_label"],
+                preprocessing,
+                fields.get("category_ids"),
             )
 
     def write_manifest(self) -> None:

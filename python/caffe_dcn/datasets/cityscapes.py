@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from caffe_dcn.datasets.dataset import IGNORED, Dataset, Entry
+from caffe_dcn.datasets.dataset import IGNORED, Entry
+from caffe_dcn.datasets.masks import MaskDataset
 
 _CLASS_OF_LABEL_ID = {
     7: "road",
@@ -28,7 +29,7 @@ _CLASS_OF_LABEL_ID = {
 _LABEL_IDS = range(34)
 
 
-class Cityscapes(Dataset):
+class Cityscapes(MaskDataset):
     def __init__(self, root: Path) -> None:
         super().__init__(root, list(_CLASS_OF_LABEL_ID.values()))
 

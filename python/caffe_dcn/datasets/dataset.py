@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.pycaffe import Message
 
 IGNORED = 255
 """The label of pixels that count for nothing, whichever value the user's masks give them."""
+
+Size = tuple[int, int]  # height and width
 
 
 @dataclass(frozen=True)
 class Entry:
     image: Path
-    mask: Path
+    labels: Path  # the file that holds them
+    id: str = ""  # as in ImageSample
 
 
 class Dataset(ABC):
@@ -28,17 +32,20 @@ class Dataset(ABC):
     @abstractmethod
     def _entries(self, split: str) -> list[Entry]: ...
 
+    @abstractmethod
+    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> set[int]:
+        """Adds the labels to an image's record, and returns the classes among them."""
+
     def entries(self, split: str) -> list[Entry]:
+        """A name such as train+val joins splits."""
         if split not in self.splits():
+            if "+" in split:
+                return [entry for part in split.split("+") for entry in self.entries(part)]
             known = ", ".join(self.splits()) or "none"
             raise DcnError(f"{self.root} has no split '{split}'; it has: {known}")
         if not (entries := self._entries(split)):
             raise DcnError(f"split '{split}' of {self.root} has no images")
         return entries
-
-    def labels(self, ignore_label: int) -> dict[int, int]:
-        """The class index of each value that a mask may hold."""
-        return {index: index for index in range(len(self.classes))} | {ignore_label: IGNORED}
 
 
 def read_lines(path: Path) -> dict[int, str]:
@@ -48,11 +55,11 @@ def read_lines(path: Path) -> dict[int, str]:
     return {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
 
 
-def read_classes(path: Path) -> list[str]:
+def read_classes(path: Path, least: int = 2, most: int = IGNORED) -> list[str]:
     classes = list(read_lines(path).values())
-    if not 2 <= len(classes) <= IGNORED:
+    if not least <= len(classes) <= most:
         raise DcnError(
-            f"{path} must name 2 to {IGNORED} classes, one a line; it has {len(classes)}"
+            f"{path} must name {least} to {most} classes, one a line; it has {len(classes)}"
         )
     if repeated := [name for name, count in Counter(classes).items() if count > 1]:
         raise DcnError.listing(f"{path} names these classes more than once", repeated)

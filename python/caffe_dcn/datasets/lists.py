@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from caffe_dcn.datasets.dataset import Dataset, Entry, read_classes, read_lines
+from caffe_dcn.datasets.dataset import Entry, read_classes, read_lines
+from caffe_dcn.datasets.masks import MaskDataset
 from caffe_dcn.errors import DcnError
 
 
-class ListDataset(Dataset):
+class ListDataset(MaskDataset):
     def __init__(self, root: Path) -> None:
         super().__init__(root, read_classes(root / "classes.txt"))
 
@@ -36,7 +37,7 @@ class ListDataset(Dataset):
         ]
         if len(cuts) == 1:
             return cuts
-        return [cut for cut in cuts if cut.image.is_file() and cut.mask.is_file()]
+        return [cut for cut in cuts if cut.image.is_file() and cut.labels.is_file()]
 
     def _path(self, text: str) -> Path:
         if (literal := self.root / text).exists():

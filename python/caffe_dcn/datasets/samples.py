@@ -4,12 +4,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from caffe_dcn.datasets.dataset import IGNORED, Dataset, Entry
+from caffe_dcn.datasets.dataset import Dataset, Entry, Size
 from caffe_dcn.errors import DcnError
-from caffe_dcn.images import encode_png, read_mask, read_storable_image
+from caffe_dcn.images import read_storable_image
 from caffe_dcn.parallel import map_ahead
 from caffe_dcn.pycaffe import Message, caffe_pb2
 
@@ -17,8 +14,8 @@ from caffe_dcn.pycaffe import Message, caffe_pb2
 @dataclass(frozen=True)
 class Sample:
     record: Message  # an ImageSample
-    size: tuple[int, int]
-    class_pixels: NDArray[np.int64]
+    size: Size
+    classes: set[int]  # those that it shows
 
 
 class SplitReader:
@@ -28,7 +25,6 @@ class SplitReader:
         self._dataset = dataset
         self._split = split
         self._entries = dataset.entries(split)
-        self._labels = dataset.labels(ignore_label)
         self._ignore_label = ignore_label
 
     def __len__(self) -> int:
@@ -55,24 +51,6 @@ class SplitReader:
 
     def _read(self, entry: Entry) -> Sample:
         image, size = read_storable_image(entry.image)
-        mask = read_mask(entry.mask, self._labels)
-        if mask.shape != size:
-            turned = " (after any EXIF rotation)" if mask.shape == size[::-1] else ""
-            raise DcnError(
-                f"{entry.mask}: is {mask.shape[1]}x{mask.shape[0]}, "
-                f"but its image is {size[1]}x{size[0]}{turned}"
-            )
-        values, counts = np.unique_counts(mask)
-        if unknown := [value for value in values.tolist() if value not in self._labels]:
-            raise DcnError(
-                f"{entry.mask}: label {', '.join(map(str, unknown[:5]))} is none of the "
-                f"{len(self._dataset.classes)} classes, nor --ignore-label {self._ignore_label}"
-            )
-        classes = np.array([self._labels[value] for value in values.tolist()], np.uint8)
-        name = os.fsencode(os.path.relpath(entry.image, self._dataset.root)).decode(
-            errors="replace"
-        )
-        stored_mask = encode_png(classes[np.searchsorted(values, mask)])
-        class_pixels = np.bincount(classes, counts, IGNORED)[: len(self._dataset.classes)]
-        record = caffe_pb2.ImageSample(name=name, image=image, mask=stored_mask)
-        return Sample(record, size, class_pixels.astype(np.int64))
+        name = os.fsencode(os.path.relpath(entry.image, self._dataset.root))
+        record = caffe_pb2.ImageSample(name=name.decode(errors="replace"), image=image)
+        return Sample(record, size, self._dataset.annotate(entry, size, record, self._ignore_label))

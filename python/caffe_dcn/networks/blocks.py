@@ -9,6 +9,7 @@ NetSpec = Any
 Top = Any
 ParamSpecs = Sequence[dict[str, float]]
 
+INPUT, PROBABILITIES = "data", "prob"
 FROZEN: dict[str, float] = {"lr_mult": 0, "decay_mult": 0}
 layers = caffe.layers
 
@@ -16,6 +17,17 @@ layers = caffe.layers
 def weight_and_bias(lr_mult: float = 1) -> ParamSpecs:
     """Caffe's custom: the bias learns twice as fast, and does not decay."""
     return [{"lr_mult": lr_mult}, {"lr_mult": 2 * lr_mult, "decay_mult": 0}]
+
+
+def new_layer(outputs: int, lr_mult: float = 1) -> dict[str, Any]:
+    """The settings of a Convolution or InnerProduct that has no pretrained weights."""
+    filler = {"type": "gaussian", "std": 0.01}
+    return {"num_output": outputs, "weight_filler": filler, "param": weight_and_bias(lr_mult)}
+
+
+def offset_layer(outputs: int, lr_mult: float = 1) -> dict[str, Any]:
+    """The same for one that predicts offsets, which start at zero."""
+    return new_layer(outputs, lr_mult) | {"weight_filler": {"type": "constant", "value": 0}}
 
 
 def add(net: NetSpec, name: str, top: Top) -> Top:
@@ -66,13 +78,11 @@ def deformable_convolution(
         net,
         f"{name}_offset",
         bottom,
-        num_output=2 * deformable_group * kernel_size**2,
         kernel_size=kernel_size,
         stride=stride,
         pad=pad + growth // 2,
         dilation=offset_dilation,
-        weight_filler={"type": "constant", "value": 0},
-        param=weight_and_bias(offset_lr_mult),
+        **offset_layer(2 * deformable_group * kernel_size**2, offset_lr_mult),
     )
     layer = layers.DeformableConvolution(
         bottom,
@@ -90,13 +100,31 @@ def deformable_convolution(
     return add(net, name, layer)
 
 
-def frozen_batch_norm(net: NetSpec, suffix: str, bottom: Top) -> Top:
+def batch_norm(net: NetSpec, suffix: str, bottom: Top, frozen: bool = True) -> Top:
     """Adds bn`suffix` and scale`suffix`, in place."""
     # Without all three multipliers at zero, Caffe would run backward through a frozen stem.
-    norm = layers.BatchNorm(bottom, use_global_stats=True, in_place=True, param=[FROZEN] * 3)
+    statistics = {"use_global_stats": True} if frozen else {}
+    norm = layers.BatchNorm(bottom, in_place=True, param=[FROZEN] * 3, **statistics)
     net[f"bn{suffix}"] = norm
-    scale = layers.Scale(norm, bias_term=True, in_place=True, param=[FROZEN] * 2)
+    spec = FROZEN if frozen else {"decay_mult": 0}
+    scale = layers.Scale(norm, bias_term=True, in_place=True, param=[spec] * 2)
     return add(net, f"scale{suffix}", scale)
+
+
+def max_pooling(
+    net: NetSpec,
+    name: str,
+    bottom: Top,
+    *,
+    stride: int,
+    kernel_size: int = 3,
+    pad: int = 0,
+    round_down: bool = False,
+) -> Top:
+    pooling = caffe.params.Pooling
+    edges = ({"pad": pad} if pad else {}) | ({"round_mode": pooling.FLOOR} if round_down else {})
+    top = layers.Pooling(bottom, pool=pooling.MAX, kernel_size=kernel_size, stride=stride, **edges)
+    return add(net, name, top)
 
 
 def relu(net: NetSpec, name: str, bottom: Top) -> Top:

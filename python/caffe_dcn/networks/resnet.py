@@ -1,4 +1,4 @@
-"""ResNet trunks under the published layer names, with BatchNorm, stem and first stage frozen."""
+"""ResNet trunks under the published layer names, with BatchNorm frozen."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,19 +6,18 @@ from enum import Enum
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.networks.blocks import (
     FROZEN,
     NetSpec,
     Top,
     add,
+    batch_norm,
     convolution,
-    deformable_convolution,
-    frozen_batch_norm,
     layers,
+    max_pooling,
     relu,
 )
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.networks.trunk import Trunk
 
 
 class Form(Enum):
@@ -48,20 +47,18 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ResNet:
+class ResNet(Trunk):
     backbone: str
     form: Form = Form.MSRA
     stem_bias: bool = False
-    output_stride: int = 16  # or 32, as in ImageNet classification
-    dilation: int = 2  # of stage 5, at output stride 16
-    deformable_layers: int = 0  # how many of the last 3x3 layers
-    deformable_group: int = 1
-    offset_dilation: int | None = None
-    border: str = "ZERO_PAD"
 
     @property
     def depth(self) -> Depth:
         return DEPTHS[self.backbone]
+
+    @property
+    def centred(self) -> bool:
+        return self.form is Form.TORCHVISION or self.output_stride == 8  # DeepLab v2 pads pool1
 
     def blocks(self) -> Iterator[Block]:
         for stage, count in enumerate(self.depth.blocks, 2):
@@ -79,25 +76,21 @@ class ResNet:
         changes_shape = block.position == 0 and (block.stage > 2 or self.depth.expansion > 1)
         return f"{block.name}_branch1" if changes_shape else None
 
-    def add_to(self, net: NetSpec, data: Top) -> Top:
+    def add_to(self, net: NetSpec, data: Top, stages: int = 5) -> dict[int, Top]:
         top = self._stem(net, data)
+        outputs = {1: top}
         for block in self.blocks():
-            top = self._block(net, block, top)
-        return top
+            if block.stage <= stages:
+                outputs[block.stage] = top = self._block(net, block, top)
+        return outputs
 
-    def _deformable(self) -> list[str]:
-        spatial = [
-            name
+    def _spatial_layers(self) -> list[str]:
+        return [
+            f"res{name}"
             for block in self.blocks()
             for name, kernel in zip(self.branch(block), self.depth.kernels, strict=True)
             if kernel == 3 and block.stage > 2
         ]
-        if not 0 <= self.deformable_layers <= len(spatial):
-            raise DcnError(
-                f"{self.backbone} can have 0 to {len(spatial)} deformable layers, "
-                f"not {self.deformable_layers}"
-            )
-        return spatial[len(spatial) - self.deformable_layers :]
 
     def _stem(self, net: NetSpec, data: Top) -> Top:
         top = convolution(
@@ -109,19 +102,17 @@ class ResNet:
             stride=2,
             pad=3,
             bias_term=self.stem_bias,
-            param=[FROZEN] * (1 + self.stem_bias),
+            param=[FROZEN] * (1 + self.stem_bias) if self.frozen_stem else [],
         )
-        top = relu(net, "conv1_relu", frozen_batch_norm(net, "_conv1", top))
-        pooling = caffe.params.Pooling
-        edges = {"pad": 1, "round_mode": pooling.FLOOR} if self.form is Form.TORCHVISION else {}
-        return add(
-            net, "pool1", layers.Pooling(top, pool=pooling.MAX, kernel_size=3, stride=2, **edges)
+        top = relu(net, "conv1_relu", batch_norm(net, "_conv1", top))
+        round_down = self.form is Form.TORCHVISION
+        return max_pooling(
+            net, "pool1", top, stride=2, pad=int(self.centred), round_down=round_down
         )
 
     def _block(self, net: NetSpec, block: Block, bottom: Top) -> Top:
-        dilated = block.stage == 5 and self.output_stride == 16
-        stride = 2 if block.position == 0 and block.stage > 2 and not dilated else 1
-        dilation = self.dilation if dilated else 1
+        stride, dilation = self._stride_and_dilation(block.stage)
+        stride = stride if block.position == 0 else 1
         width = 16 << block.stage
         outputs = width * self.depth.expansion
         kernels = self.depth.kernels
@@ -150,17 +141,6 @@ class ResNet:
         return relu(net, f"res{block.name}_relu", total)
 
     def _layer(self, net: NetSpec, block: Block, name: str, bottom: Top, **settings: Any) -> Top:
-        settings |= {"bias_term": False, "param": [FROZEN] if block.stage == 2 else []}
-        if name in self._deformable():
-            top = deformable_convolution(
-                net,
-                f"res{name}",
-                bottom,
-                deformable_group=self.deformable_group,
-                offset_dilation=self.offset_dilation,
-                border=getattr(caffe.params.DeformableConvolution, self.border),
-                **settings,
-            )
-        else:
-            top = convolution(net, f"res{name}", bottom, **settings)
-        return frozen_batch_norm(net, name, top)
+        param = [FROZEN] if self.frozen_stem and block.stage == 2 else []
+        top = self._convolution(net, f"res{name}", bottom, bias_term=False, param=param, **settings)
+        return batch_norm(net, name, top)

@@ -15,7 +15,8 @@ from caffe_dcn.pycaffe import Message, caffe_pb2
 
 Net = Any
 Shape = tuple[int, ...]
-Weights = dict[str, list[NDArray[np.float32]]]
+Array = NDArray[np.float32]
+Weights = dict[str, list[Array]]
 
 
 def read_caffemodel(path: Path) -> Message:

@@ -11,15 +11,19 @@ from safetensors.numpy import load_file
 
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.networks.resnet import Form, ResNet
+from caffe_dcn.networks.vgg import STAGES
+from caffe_dcn.options import ALIGNED_INCEPTION, VGG
 from caffe_dcn.pycaffe import caffe_pb2
-from caffe_dcn.weights.caffemodel import Weights, read_caffemodel, weights_of
+from caffe_dcn.weights.caffemodel import Array, Weights, read_caffemodel, weights_of
 
 MEAN_BGR = {
     Form.MSRA: (103.06, 115.90, 123.15),
     Form.TORCHVISION: (103.53, 116.28, 123.675),
 }
 _TORCHVISION_STD_RGB = 255 * np.array([0.229, 0.224, 0.225], np.float32)
-_TRUNK_LAYER = re.compile(r"conv1$|(res|bn|scale)(_conv1|\d)")
+# Not DeepLab v2's copies at other scales, which end in _res05 or _res075.
+_RESIDUAL_LAYER = re.compile(r"(?!.*_res0)(conv1$|(res|air|bn|scale)(_conv1|\d))")
+_VGG_LAYER = re.compile(r"(?!.*_res0)(conv\d_|fc[67])")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Pretrained:
 
 def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
     """`source` is a local file or the name of a Hugging Face model."""
+    if backbone == ALIGNED_INCEPTION and not (source or "").endswith(".caffemodel"):
+        raise DcnError(
+            f"no pretrained {backbone} is published. Train models/classifier/{backbone}-imagenet "
+            "first, and name its .caffemodel with --weights."
+        )
     source = source or f"timm/{backbone}.tv_in1k"
     path = Path(source)
     if path.suffix in (".pth", ".pt", ".bin"):
@@ -45,10 +54,16 @@ def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
             "safetensors.torch.save_file(torch.load(FILE), 'weights.safetensors')"
         )
     if path.suffix == ".caffemodel":
-        return _from_caffemodel(path)
+        return _from_caffemodel(path, backbone)
     if path.suffix != ".safetensors" and not path.is_file():
         path = _download(source)
-    return Pretrained(source, Form.TORCHVISION, _from_safetensors(path, ResNet(backbone), source))
+    with explaining(f"cannot read {source} as safetensors", OSError, SafetensorError, TypeError):
+        arrays = load_file(path)
+    weights = _vgg(arrays, source) if backbone == VGG else _resnet(arrays, ResNet(backbone), source)
+    # Their input is RGB divided by its deviation. Both fold into the first layer exactly.
+    first = next(iter(weights.values()))
+    first[0] = (first[0] / _TORCHVISION_STD_RGB[:, None, None])[:, ::-1]
+    return Pretrained(source, Form.TORCHVISION, weights)
 
 
 def _download(name: str) -> Path:
@@ -59,15 +74,19 @@ def _download(name: str) -> Path:
         return Path(hf_hub_download(name, "model.safetensors"))
 
 
-def _from_caffemodel(path: Path) -> Pretrained:
+def _from_caffemodel(path: Path, backbone: str) -> Pretrained:
     model = read_caffemodel(path)
     # A caffemodel keeps each layer's settings, and pool1 tells the two forms apart.
     rounds_down = any(
         layer.name == "pool1" and layer.pooling_param.round_mode == caffe_pb2.PoolingParameter.FLOOR
         for layer in model.layer
     )
-    trunk = {name: blobs for name, blobs in weights_of(model).items() if _TRUNK_LAYER.match(name)}
-    return Pretrained(str(path), Form.TORCHVISION if rounds_down else Form.MSRA, trunk)
+    form = Form.TORCHVISION if rounds_down and backbone != ALIGNED_INCEPTION else Form.MSRA
+    pattern = _VGG_LAYER if backbone == VGG else _RESIDUAL_LAYER
+    trunk = {name: blobs for name, blobs in weights_of(model).items() if pattern.match(name)}
+    if backbone == VGG and "fc6" in trunk and "fc7" in trunk:
+        trunk |= _atrous_layers(trunk["fc6"], trunk["fc7"])
+    return Pretrained(str(path), form, trunk)
 
 
 def _torchvision_names(trunk: ResNet) -> Iterator[tuple[str, str, str, str]]:
@@ -81,10 +100,7 @@ def _torchvision_names(trunk: ResNet) -> Iterator[tuple[str, str, str, str]]:
             yield f"res{shortcut}", shortcut, f"{theirs}.downsample.0", f"{theirs}.downsample.1"
 
 
-def _from_safetensors(path: Path, trunk: ResNet, source: str) -> Weights:
-    with explaining(f"cannot read {source} as safetensors", OSError, SafetensorError, TypeError):
-        arrays = load_file(path)
-
+def _resnet(arrays: dict[str, Array], trunk: ResNet, source: str) -> Weights:
     keys: dict[str, list[str]] = {}
     for conv, suffix, their_conv, their_norm in _torchvision_names(trunk):
         keys[conv] = [f"{their_conv}.weight"]
@@ -101,6 +117,31 @@ def _from_safetensors(path: Path, trunk: ResNet, source: str) -> Weights:
     for name, blobs in weights.items():
         if name.startswith("bn"):
             blobs.append(np.ones(1, np.float32))  # Caffe divides the statistics by this
-    # Their input is RGB divided by its deviation. Both fold into the first layer exactly.
-    weights["conv1"][0] = (weights["conv1"][0] / _TORCHVISION_STD_RGB[:, None, None])[:, ::-1]
     return weights
+
+
+def _vgg(arrays: dict[str, Array], source: str) -> Weights:
+    theirs, index = {}, 0
+    for stage, (count, _) in STAGES.items():
+        for number in range(1, count + 1):
+            theirs[f"conv{stage}_{number}"] = f"features.{index}"
+            index += 2 + (number == count)  # their ReLUs and poolings are numbered too
+    dense = ("classifier.0", "classifier.3")
+    if "pre_logits.fc1.weight" in arrays:  # timm's names
+        dense = ("pre_logits.fc1", "pre_logits.fc2")
+    theirs["fc6"], theirs["fc7"] = dense
+    with explaining(f"{source} is not a torchvision-style {VGG}; it lacks", KeyError):
+        weights = {
+            name: [np.asarray(arrays[f"{key}.{kind}"], np.float32) for kind in ("weight", "bias")]
+            for name, key in theirs.items()
+        }
+    return weights | _atrous_layers(weights["fc6"], weights["fc7"])
+
+
+def _atrous_layers(fc6: list[Array], fc7: list[Array]) -> Weights:
+    """DeepLab keeps every fourth filter and 3x3 of the 7x7 taps, and starts all branches alike."""
+    if fc6[0].size == 4096 * 512 * 7 * 7 and fc7[0].size == 4096 * 4096:
+        fc6 = [fc6[0].reshape(4096, 512, 7, 7)[::4, :, ::3, ::3], fc6[1].ravel()[::4]]
+        fc7 = [fc7[0].reshape(4096, 4096, 1, 1)[::4, ::4], fc7[1].ravel()[::4]]
+    suffixes = ("", "_1", "_2", "_3", "_4")
+    return {name + s: blobs for name, blobs in (("fc6", fc6), ("fc7", fc7)) for s in suffixes}

@@ -1,0 +1,94 @@
+"""What each subcommand does. Each imports what it needs, so that --help is instant."""
+
+import json
+import shlex
+import sys
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
+
+import caffe_dcn
+from caffe_dcn.errors import DcnError
+from caffe_dcn.options import DETECTORS, NewOptions
+
+INTERRUPTED = 130
+
+_DETECTOR_OPTIONS, _SEGMENTER_OPTIONS = ("scales", "box_average", "min_score", "results"), ("crf",)
+
+
+def new(arguments: Namespace) -> None:
+    """make a run folder from a dataset"""
+    from caffe_dcn.creation import create_run
+
+    options = NewOptions(**{f.name: getattr(arguments, f.name) for f in fields(NewOptions)})
+    create_run(options, arguments.data, arguments.out)
+    print(f"Made {arguments.out}. Next: caffe-dcn train {shlex.quote(str(arguments.out))}")
+
+
+def train(arguments: Namespace) -> None:
+    """train a run folder, or resume it"""
+    from caffe_dcn import training
+    from caffe_dcn.run import Run
+
+    run = Run.open(arguments.run)
+    reached, complete = training.train(run)
+    if reached < complete:
+        print(f"Stopped at iteration {reached} of {complete}. The same command resumes.")
+        sys.exit(INTERRUPTED)
+    print(f"Trained for {reached} iterations: {run.newest_weights()}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    """score a model: IoU or average precision of each class, and their mean"""
+    from caffe_dcn.detection import evaluation as boxes
+    from caffe_dcn.segmentation import evaluation as masks
+
+    model, options = _model_and_options(arguments)
+    task = boxes if model.run.model in DETECTORS else masks
+    report = task.evaluate(model, arguments.split, arguments.data, **options)
+    if arguments.json:
+        print(json.dumps(report | {"split": arguments.split, "weights": str(model.weights)}))
+        return
+    print(f"{model.weights} on {report['images']} images of {arguments.split}")
+    for cells, name in task.table(report):
+        texts = (
+            f"{it:.1f}" if isinstance(it, float) else "-" if it is None else it for it in cells
+        )
+        print(" ".join(f"{text:>6}" for text in texts), "", name)
+
+
+def predict(arguments: Namespace) -> None:
+    """write a picture for each image, and its mask or its detections"""
+    from caffe_dcn import prediction
+
+    model, options = _model_and_options(arguments)
+    count = prediction.predict(model, arguments.images, arguments.out, **options)
+    what = "detections" if model.run.model in DETECTORS else "masks"
+    print(f"Wrote {what} and overlays of {count} image{'s' * (count != 1)} to {arguments.out}")
+
+
+def tune_crf(arguments: Namespace) -> None:
+    """search for the CRF settings that suit a segmenter, and save them for --crf"""
+    from caffe_dcn.segmentation import crf_search, evaluation
+
+    model, _ = _model_and_options(arguments)
+    if model.run.model in DETECTORS:
+        raise DcnError(f"the CRF is for segmenters, and {arguments.run} is a detector")
+    split = evaluation.open_split(model.run, arguments.split, arguments.data)
+    outcome = crf_search.tune_crf(model, split, arguments.images)
+    print("Saved", ", ".join(f"{name} {it:g}" for name, it in outcome.tuned.settings.items()))
+    print(
+        f"mIoU went from {outcome.before:.1f} to {outcome.after:.1f} on the "
+        f"{len(outcome.tuned.images)} images searched, which evaluate --crf leaves out."
+    )
+
+
+def _model_and_options(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
+    model = caffe_dcn.load(arguments.run, arguments.weights)
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    own, foreign = _DETECTOR_OPTIONS, _SEGMENTER_OPTIONS
+    if model.run.model not in DETECTORS:
+        own, foreign = foreign, own  # type: ignore[assignment]
+    if misplaced := [name for name in foreign if name in given]:
+        raise DcnError(f"--{misplaced[0].replace('_', '-')} does not apply to {model.run.model}")
+    return model, {name: given[name] for name in own if name in given}

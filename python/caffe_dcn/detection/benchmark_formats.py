@@ -1,0 +1,103 @@
+"""Detections in the formats of the VOC and COCO benchmarks, and COCO's own scoring of them."""
+
+import io
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from caffe_dcn.detection.average_precision import ImageResult
+from caffe_dcn.errors import DcnError
+
+CategoryIds = Sequence[int | None]
+
+_COCO_FIGURES = ("AP", "AP50", "AP75", "APsmall", "APmedium", "APlarge")
+
+
+def _coco_box(corners: Sequence[float]) -> list[float]:
+    x1, y1, x2, y2 = corners
+    return [x1, y1, x2 - x1 + 1, y2 - y1 + 1]
+
+
+def _file_names(folder: Path, split: str, classes: Sequence[str]) -> list[Path]:
+    """COCO's file, then VOC's for each class of objects."""
+    names = [f"detections_{split}.json", *(f"comp4_det_{split}_{it}.txt" for it in classes[1:])]
+    return [folder / "".join(quote(c, "") if c in "/%" else c for c in name) for name in names]
+
+
+def require_free(folder: Path, split: str, classes: Sequence[str]) -> None:
+    if taken := [str(path) for path in _file_names(folder, split, classes) if path.exists()]:
+        raise DcnError.listing("choose another --results; these files exist", taken)
+
+
+def write_results(
+    results: Sequence[ImageResult],
+    folder: Path,
+    split: str,
+    classes: Sequence[str],
+    category_ids: CategoryIds | None,
+) -> None:
+    """Without COCO's ids, images go by their VOC names and categories by their index."""
+    lines: list[list[str]] = [[] for _ in classes]
+    entries = []
+    for result in results:
+        image = json.loads(result.id) if category_ids else result.id
+        for label, *corners, score in result.found.tolist():
+            from_one = " ".join(f"{value + 1:.1f}" for value in corners)
+            lines[int(label)].append(f"{image} {score:.6f} {from_one}\n")
+            category = category_ids[int(label)] if category_ids else int(label)
+            box = [round(value, 2) for value in _coco_box(corners)]
+            if category is not None:
+                entries.append(
+                    {
+                        "image_id": image,
+                        "category_id": category,
+                        "bbox": box,
+                        "score": round(score, 6),
+                    }
+                )
+    folder.mkdir(parents=True, exist_ok=True)
+    texts = [json.dumps(entries), *map("".join, lines[1:])]
+    for path, text in zip(_file_names(folder, split, classes), texts, strict=True):
+        path.write_text(text, "utf-8")
+
+
+def coco_scores(results: Sequence[ImageResult], classes: int) -> dict[str, float | None]:
+    """In percent. None for a size of which there are no objects."""
+    from pycocotools.coco import COCO  # slow to import
+    from pycocotools.cocoeval import COCOeval
+
+    def objects() -> Iterator[tuple[int, float, list[float], dict[str, float]]]:
+        for image, result in enumerate(results):
+            for label, *corners, _, crowd, area in result.truth.tolist():
+                yield image, label, _coco_box(corners), {"iscrowd": int(crowd), "area": area}
+
+    def detections() -> Iterator[tuple[int, float, list[float], dict[str, float]]]:
+        for image, result in enumerate(results):
+            for label, *corners, score in result.found.tolist():
+                box = _coco_box(corners)
+                yield image, label, box, {"score": score, "area": box[2] * box[3]}
+
+    def index(rows: Iterator[tuple[int, float, list[float], dict[str, float]]]) -> Any:
+        # Not COCO.loadRes, which fails on an empty list.
+        coco: Any = COCO()
+        coco.dataset = {
+            "images": [{"id": image} for image in range(len(results))],
+            "categories": [{"id": label} for label in range(1, classes)],
+            "annotations": [
+                {"id": number, "image_id": image, "category_id": int(label), "bbox": box, **rest}
+                for number, (image, label, box, rest) in enumerate(rows, 1)
+            ],
+        }
+        coco.createIndex()
+        return coco
+
+    with redirect_stdout(io.StringIO()):
+        scoring = COCOeval(index(objects()), index(detections()), "bbox")
+        scoring.evaluate()
+        scoring.accumulate()
+        scoring.summarize()
+    figures = zip(_COCO_FIGURES, scoring.stats.tolist(), strict=False)
+    return {name: 100 * value if value >= 0 else None for name, value in figures}

@@ -1,0 +1,1 @@
+"""How a new run trains: fitted to its data by default, or as in the papers."""

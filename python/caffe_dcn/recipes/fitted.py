@@ -1,0 +1,98 @@
+"""The default recipe: one image a step, with sizes and a schedule that follow from the data."""
+
+import math
+from dataclasses import dataclass, field, replace
+from statistics import median_low
+
+import numpy as np
+
+from caffe_dcn.datasets.dataset import Size
+from caffe_dcn.datasets.samples import Sample
+from caffe_dcn.networks.detectors import Sampling
+from caffe_dcn.networks.rpn import STRIDE, Anchors
+from caffe_dcn.options import VGG, NewOptions
+from caffe_dcn.preprocessing import Preprocessing
+from caffe_dcn.recipes.recipe import Recipe
+
+_SHORT_SIDES = (64, 600)  # the least and the most that images are scaled to by default
+_MAX_ASPECT_RATIO = 4
+_EPOCHS, _MIN_ITERATIONS = 12, 1500
+
+
+@dataclass
+class Survey:
+    """What the training split holds."""
+
+    sizes: list[Size] = field(default_factory=list)
+    classes: set[int] = field(default_factory=set)
+    objects: list[tuple[Size, float, float]] = field(default_factory=list)  # image, height, width
+
+    def add(self, sample: Sample) -> None:
+        self.sizes.append(sample.size)
+        self.classes |= sample.classes
+        for it in sample.record.object:
+            if not (it.difficult or it.crowd):
+                self.objects.append((sample.size, it.y2 - it.y1 + 1, it.x2 - it.x1 + 1))
+
+
+def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
+    least, most = _SHORT_SIDES
+    short_side = options.short_side or min(max(median_low(map(min, survey.sizes)), least), most)
+    scaling = Preprocessing((0, 0, 0), short_side, _MAX_ASPECT_RATIO * short_side)
+    by_aspect_ratio = sorted(survey.sizes, key=lambda size: size[1] / size[0])
+    height, width = scaling.scaled_size(*by_aspect_ratio[len(survey.sizes) // 2])
+    iterations = options.iterations or max(_MIN_ITERATIONS, _EPOCHS * len(survey.sizes))
+
+    recipe = Recipe(
+        short_side,
+        scaling.max_long_side,
+        (height, width),
+        augmentation={
+            "min_scale": 0.77,
+            "max_scale": 1.3,
+            "crop_height": height,
+            "crop_width": width,
+        },
+        schedule={
+            "max_iter": iterations,
+            "base_lr": 1e-3 if options.backbone == VGG else 3e-3,  # VGG has no BatchNorm
+            "warmup_iter": min(100, iterations // 10),
+            "lr_policy": "poly",
+            "power": 0.9,
+            "clip_gradients": 5,  # one image a step makes for the odd wild gradient
+        },
+        # New layers have further to go than pretrained ones; ASPP's many taps get there anyway.
+        head_lr_mult=1 if options.model == "deeplab-v2" else 3,
+    )
+    if not options.detects:
+        return recipe
+    return replace(
+        recipe,
+        augmentation={"min_scale": 0.7, "max_scale": 1.15},
+        # A few boxes an image are too little to reshape the trunk by: it must move slowly, or it
+        # forgets what ImageNet taught it before the head has learnt to read that.
+        schedule=recipe.schedule | {"base_lr": 5e-4},
+        head_lr_mult=20,
+        # A vote averages 49 maps, each of which gets a 49th of the gradient.
+        score_map_lr_mult=200,
+        anchors=_anchors(survey, scaling),
+        sampling=Sampling(anchors_inside_only=False, proposals=1000),
+    )
+
+
+def _anchors(survey: Survey, scaling: Preprocessing) -> Anchors:
+    """Powers of two that span nine tenths of the objects' sizes, and of their shapes."""
+    scales = [scaling.scaled_size(*size)[0] / size[0] for size, _, _ in survey.objects]
+    heights, widths = np.maximum(np.array([box for _, *box in survey.objects]).T * scales, 1)
+
+    def octaves(values: np.ndarray, least: int, most: int) -> tuple[int, int]:
+        low, high = np.clip(np.percentile(np.log2(values), (5, 95)).round(), least, most)
+        return int(low), int(high)
+
+    # An anchor smaller than the stride would fall between objects.
+    smallest, largest = octaves(np.sqrt(heights * widths), int(math.log2(STRIDE)), 12)
+    flattest, tallest = octaves(heights / widths, -3, 3)
+    return Anchors(
+        tuple(2**n for n in range(smallest, largest + 1)),
+        tuple(2.0**n for n in range(min(flattest, -1), max(tallest, 1) + 1)),
+    )

@@ -1,0 +1,21 @@
+"""The choices that make up a recipe."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from caffe_dcn.networks.detectors import Sampling
+from caffe_dcn.networks.rpn import Anchors
+
+
+@dataclass(frozen=True)
+class Recipe:
+    short_side: int  # 0 keeps each image's size
+    max_long_side: int
+    input_size: tuple[int, int]  # where the deploy network's starts
+    augmentation: dict[str, Any]  # fields of ImageSampleDataParameter
+    schedule: dict[str, Any]  # fields of SolverParameter
+    head_lr_mult: float = 1
+    score_map_lr_mult: float = 1  # R-FCN's
+    frozen_stem: bool = True
+    anchors: Anchors = field(default_factory=Anchors)
+    sampling: Sampling = field(default_factory=Sampling)
