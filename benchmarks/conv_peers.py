@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import onnx
-import onnxruntime
 import runtimes
 import torch
 import torchvision
 from conv_shapes import Shape
-from measuring import THREADS, Array
+from measuring import Array
 
 
 def _feeds(operands: dict[str, Array]) -> dict[str, Array]:
@@ -43,11 +42,7 @@ def _onnx_model(shape: Shape, operands: dict[str, Array]) -> bytes:
 
 
 def onnx_runtime(shape: Shape, operands: dict[str, Array]) -> Callable[[], Array]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(_onnx_model(shape, operands), options)
-    feeds = _feeds(operands)
-    return lambda: session.run(None, feeds)[0]
+    return runtimes.onnx_runtime_model(_onnx_model(shape, operands), _feeds(operands))
 
 
 def open_vino(shape: Shape, operands: dict[str, Array]) -> Callable[[], Array]:

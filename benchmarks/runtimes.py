@@ -1,9 +1,10 @@
-"""What the benchmarks need of OpenVINO and PyTorch, whatever the operator."""
+"""What the benchmarks need of ONNX Runtime, OpenVINO and PyTorch, whatever the operator."""
 
 import sys
 from collections.abc import Callable
 from typing import Any
 
+import onnxruntime
 import torch
 from measuring import THREADS, Array
 
@@ -16,12 +17,25 @@ ops = openvino.opset13
 def open_vino(
     operator: Callable[[dict[str, Any]], Any], feeds: dict[str, Array]
 ) -> Callable[[], Array]:
-    """Compiles `operator`, which takes the inputs by name. Calls copy nothing in or out."""
+    """Compiles `operator`, which takes the inputs by name."""
     inputs = {name: ops.parameter(array.shape, array.dtype) for name, array in feeds.items()}
-    model = openvino.Model([operator(inputs)], list(inputs.values()))
+    return open_vino_model(openvino.Model([operator(inputs)], list(inputs.values())), feeds)
+
+
+def open_vino_model(model: Any, feeds: dict[str, Array]) -> Callable[[], Array]:
+    """Takes OpenVINO's own model or a serialised ONNX one. Calls copy nothing in or out."""
+    if isinstance(model, bytes):
+        model = openvino.Core().read_model(model)
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": THREADS}
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda: request.infer(list(feeds.values()), share_inputs=True, share_outputs=True)[0]
+
+
+def onnx_runtime_model(model: bytes, feeds: dict[str, Array]) -> Callable[[], Array]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    session = onnxruntime.InferenceSession(model, options)
+    return lambda: session.run(None, feeds)[0]
 
 
 class Torch:
