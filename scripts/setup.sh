@@ -29,9 +29,13 @@ make_environment() {
   say "Making .venv"
   rm -rf "$root/build/cmake"
   # Boost.Python is built for the distribution's interpreter, whatever python3 is on the PATH.
-  logged /usr/bin/python3 -m venv --clear "$root/.venv" &&
-    logged "${pip[@]}" install 'pip>=23.1' scikit-build-core 'cython>=3' 'numpy>=2' ||
-    die "could not make .venv; pip needs to reach a package index."
+  logged /usr/bin/python3 -m venv --clear "$root/.venv" || die "could not make .venv."
+}
+
+build_tools=('pip>=23.1' scikit-build-core 'cython>=3' 'numpy>=2')
+install_build_tools() {
+  logged "${pip[@]}" install "${build_tools[@]}" ||
+    die "could not install the build tools; pip needs to reach a package index."
 }
 
 build() {
@@ -74,6 +78,7 @@ if [[ ! ${CAFFE_ROOT:-} ]]; then
   unpack_caffe "$CAFFE_ROOT"
 fi
 unless_done environment "$root $(realpath /usr/bin/python3)" make_environment
+unless_done tools "${build_tools[*]}" install_build_tools
 unless_done build "${CAFFE_DCN_WERROR:-OFF} $(fingerprint_of \
   "$root"/{CMakeLists.txt,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,*.pyx},tests/*.cpp} \
   "$CAFFE_ROOT"/{include,src,tools,python/caffe})" build

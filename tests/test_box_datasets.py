@@ -53,7 +53,11 @@ def test_both_layouts_give_the_same_boxes(voc, coco):
 
 def test_voc_boxes_as_people_write_them(voc):
     part = "<part><name>hand</name><bndbox><xmin>1</xmin></bndbox></part>"
-    text = voc_xml([(f" {CLASSES[1]} ", (0, " 45.7 ", 500, "6.4e1"))], size=(0, 0), extra=part)
+    text = voc_xml(
+        [(f" {CLASSES[1]} ".replace(" ", "\N{NBSP} "), (0, " 45.7 ", 500, "6.4e1"))],
+        size=(0, 0),
+        extra=part,
+    )
     (voc / "Annotations/0.xml").write_text(text.replace("\n", "\r\n"), "utf-16")
     (voc / "Annotations/1.xml").write_text(voc_xml([]))
     first, second, *_ = records(voc)
@@ -99,6 +103,7 @@ def test_years_and_splits_join(voc, tmp_path):
     ("change", "message"),
     [
         (lambda it: it.pop("images"), "lacks: 'images'"),
+        (lambda it: it["categories"][1].update(name=None), "None is no name"),
         (lambda it: it["images"].pop(), "images that it does not list"),
         (lambda it: it["images"][1].update(id=0), "the same id"),
         (lambda it: it["annotations"][0].pop("bbox"), r"0\.png: an object has no 'bbox'"),

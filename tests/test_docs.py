@@ -22,10 +22,17 @@ def test_the_layer_reference(capsys):
         assert make_net(definition).outputs
 
 
-def test_the_python_api(trained_run, tmp_path, monkeypatch, capsys):
+def test_the_python_api(trained_run, trained_detector, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     save(scene(9)[0], tmp_path / "photo.jpg")
     Path("runs").mkdir()
     Path("runs/mine").symlink_to(trained_run)
-    exec(*examples("segmentation.md", "python"), {})
+    for code in examples("segmentation.md", "python"):
+        exec(code, {})
     assert capsys.readouterr().out.strip() in CLASSES
+
+    Path("runs/mine").unlink()
+    Path("runs/mine").symlink_to(trained_detector("rfcn"))
+    save(scene(0)[0], tmp_path / "photo.jpg", quality=100)
+    exec(*examples("detection.md", "python"), {})
+    assert CLASSES[1] in capsys.readouterr().out

@@ -59,4 +59,4 @@ def test_the_quick_start_shortened(tmp_path):
         command, env=os.environ | {"QUICKSTART_ITERATIONS": "20"}, text=True
     )
     assert re.search(r"Iteration 0, loss = .*\d  mIoU\n", output, re.DOTALL)
-    assert len(list(tmp_path.glob("my first/pictures/*_overlay.jpg"))) == 8
+    assert len(list(tmp_path.glob("my first/pictures/*/*_overlay.jpg"))) == 16

@@ -93,7 +93,7 @@ def small_solver(model, databases, folder):
     for name, (weights, *rest) in solver.net.params.items():
         if name.startswith("bn"):
             rest[0].data[...] = rest[1].data[...] = 1
-        elif not weights.data.any():
+        elif weights.data.ndim > 1 and not weights.data.any():
             gain = (
                 0.01
                 if name in ("conv1", "conv1_1")
@@ -121,8 +121,7 @@ def test_it_takes_a_step_and_then_runs(model, databases, tmp_path):
     shape = (1, 1, 28, 28) if "lenet" in model else (1, 3, 65, 97)
     outputs = feed(deploy, data=np.resize(NOISE, shape))
     probabilities = outputs.get("prob", outputs.get("cls_prob"))
-    # One step leaves a learning BatchNorm with statistics that may overflow.
-    assert "imagenet" in model or np.allclose(probabilities.sum(1), 1, atol=1e-4)
+    np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-4)
 
 
 @pytest.mark.parametrize("model", FAMILIES)

@@ -1,6 +1,7 @@
 """Datasets whose labels are boxes around objects."""
 
 import math
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -50,6 +51,14 @@ class BoxDataset(Dataset):
         if name not in self._labels:
             raise ValueError(f"'{name}' is none of the {len(self._labels)} classes")
         return self._labels[name]
+
+
+def class_name(text: object) -> str:
+    """Any run of white space is one space, so that names which look alike are alike."""
+    name = " ".join(str(text).split())
+    if text is None or not name or any(unicodedata.category(it) == "Cc" for it in name):
+        raise ValueError(f"{text!r} is no name for a class")
+    return name
 
 
 def numbers(values: Iterable[str | float]) -> list[float]:

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from caffe_dcn.datasets.boxes import BACKGROUND, BoxDataset, Object, numbers, require_size
+from caffe_dcn.datasets.boxes import (
+    BACKGROUND,
+    BoxDataset,
+    Object,
+    class_name,
+    numbers,
+    require_size,
+)
 from caffe_dcn.datasets.dataset import Entry, Size
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.pycaffe import Message
@@ -46,7 +53,7 @@ class _AnnotationFile:
             categories = sorted(contents["categories"], key=lambda it: int(it["id"]))
             parents = Counter(it.get("supercategory") for it in categories)
             self.categories = {
-                int(it["id"]): str(it["name"]).strip()
+                int(it["id"]): class_name(it["name"])
                 for it in categories
                 if int(it["id"]) in used
                 or not parents[it["name"]]

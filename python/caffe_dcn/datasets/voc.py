@@ -2,11 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
-from caffe_dcn.datasets.boxes import BACKGROUND, BoxDataset, Object, numbers, require_size
+from caffe_dcn.datasets.boxes import (
+    BACKGROUND,
+    BoxDataset,
+    Object,
+    class_name,
+    numbers,
+    require_size,
+)
 from caffe_dcn.datasets.dataset import Entry, Size, read_classes, read_lines
 from caffe_dcn.datasets.masks import MaskDataset
 from caffe_dcn.errors import DcnError, explaining
@@ -84,9 +90,8 @@ class VocDetection(BoxDataset):
                 raise ValueError(f"the box {corners} is reversed, or off the image")
             if (flag := _text(element, "difficult").lower()) not in _FLAGS:
                 raise ValueError(f"<difficult> must be 0 or 1, got '{flag}'")
-            if not (name := _text(element, "name")):
-                raise KeyError("name")
-            yield name, Object(x1=x1, y1=y1, x2=x2, y2=y2, difficult=_FLAGS[flag])
+            found = Object(x1=x1, y1=y1, x2=x2, y2=y2, difficult=_FLAGS[flag])
+            yield class_name(_text(element, "name")), found
 
 
 def _parse(path: Path) -> ElementTree.Element:
@@ -105,10 +110,19 @@ def _class_names(root: Path, folders: list[Path]) -> list[str]:
     """Those of classes.txt, or else all that the annotations use, sorted."""
     for folder in (root, *folders):
         if (folder / "classes.txt").is_file():
-            listed = read_classes(folder / "classes.txt", 1, _MAX_CLASSES)
+            with explaining(str(folder / "classes.txt"), ValueError):
+                listed = list(
+                    map(class_name, read_classes(folder / "classes.txt", 1, _MAX_CLASSES))
+                )
             return listed[1:] if re.fullmatch("_*background_*", listed[0].lower()) else listed
     names: set[str] = set()
-    for path in (path for folder in folders for path in folder.glob("Annotations/**/*.xml")):
-        with suppress(DcnError):  # reported with the rest, if a split lists it
-            names.update(_text(element, "name") for element in _parse(path).findall("object"))
-    return sorted(names - {""})
+    problems = []  # if there are classes, these are reported with the split that lists them
+    for path in (path for folder in folders for path in folder.glob("Annotations/**/[!.]*.xml")):
+        try:
+            with explaining(str(path), ValueError):
+                names.update(class_name(_text(it, "name")) for it in _parse(path).findall("object"))
+        except DcnError as error:
+            problems.append(str(error))
+    if problems and not names:
+        raise DcnError.listing("no annotation can be read", problems)
+    return sorted(names)

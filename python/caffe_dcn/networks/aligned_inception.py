@@ -92,4 +92,7 @@ class AlignedInception(Trunk):
         )
 
     def _norm(self, net: NetSpec, suffix: str, bottom: Top) -> Top:
-        return batch_norm(net, suffix, bottom, frozen=not self.from_scratch)
+        # Blocks that start as the identity let so deep a network take the full rate at once.
+        silent = self.from_scratch and suffix.endswith("merge")
+        start = {"filler": {"type": "constant", "value": 0}} if silent else {}
+        return batch_norm(net, suffix, bottom, not self.from_scratch, **start)

@@ -100,14 +100,14 @@ def deformable_convolution(
     return add(net, name, layer)
 
 
-def batch_norm(net: NetSpec, suffix: str, bottom: Top, frozen: bool = True) -> Top:
-    """Adds bn`suffix` and scale`suffix`, in place."""
+def batch_norm(net: NetSpec, suffix: str, bottom: Top, frozen: bool = True, **settings: Any) -> Top:
+    """Adds bn`suffix` and scale`suffix`, in place. Keywords are fields of ScaleParameter."""
     # Without all three multipliers at zero, Caffe would run backward through a frozen stem.
     statistics = {"use_global_stats": True} if frozen else {}
     norm = layers.BatchNorm(bottom, in_place=True, param=[FROZEN] * 3, **statistics)
     net[f"bn{suffix}"] = norm
     spec = FROZEN if frozen else {"decay_mult": 0}
-    scale = layers.Scale(norm, bias_term=True, in_place=True, param=[spec] * 2)
+    scale = layers.Scale(norm, bias_term=True, in_place=True, param=[spec] * 2, **settings)
     return add(net, f"scale{suffix}", scale)
 
 

@@ -31,7 +31,7 @@ class Rpn:
     ) -> None:
         self._net, self._anchors, self._classes = net, anchors, classes
 
-        def conv(name: str, bottom: Top, outputs: int, **window: int) -> Top:
+        def conv(name: str, bottom: Top, outputs: int, **window: Any) -> Top:
             return convolution(net, name, bottom, **window, **new_layer(outputs, lr_mult))
 
         hidden = relu(net, "rpn_relu", conv("rpn_conv_3x3", features, 512, kernel_size=3, pad=1))

@@ -167,6 +167,12 @@ def _engine_hooks() -> Iterator[Edit]:
 def _toolchain_fixes() -> Iterator[Edit]:
     io = "src/caffe/util/io.cpp"
     yield _modernise(io, r"(SetTotalBytesLimit\(\w+), \d+\)", r"\1)")
+    yield _modernise("python/caffe/io.py", r"\.tostring\(\)", ".tobytes()")
+    yield _modernise(
+        "python/caffe/io.py",
+        r"np\.fromstring\(datum\.data,",
+        "np.frombuffer(bytearray(datum.data),",
+    )
     for path in (io, "src/caffe/layers/window_data_layer.cpp"):
         yield _modernise(path, r"CV_LOAD_IMAGE_", "cv::IMREAD_")
         # Caffe only reads images; highgui would bring in a whole GUI toolkit.
