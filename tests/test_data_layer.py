@@ -43,6 +43,13 @@ def test_each_epoch_is_a_fresh_shuffle(numbered):
     assert first_labels(data_net(numbered, "seed: 1"), 120) != order
 
 
+def test_listed_scales_and_aligned_padding(numbered):
+    net = data_net(numbered, "scale_factors: [1, 3] align: 8")
+    labels = [net.forward()["label"].copy() for _ in range(20)]
+    sizes = {(*label.shape[2:], (label != 255).sum()) for label in labels}
+    assert sizes == {(9, 9, 4 * 5), (17, 17, 12 * 15)}
+
+
 def test_ranks_share_out_the_order_of_one_solver(numbered):
     whole = np.reshape(first_labels(data_net(numbered, "batch_size: 2"), 30), (10, 3, 2))
     try:

@@ -69,14 +69,17 @@ def test_a_moved_run_resumes_exactly(run, tmp_path, tool):
     assert all(all(map(np.array_equal, resumed[name], uninterrupted[name])) for name in resumed)
 
 
-def test_the_rate_warms_up(run):
-    edit(run / "solver.prototxt", "warmup_iter: 2", "warmup_iter: 4")
+@pytest.mark.parametrize(
+    ("setting", "first"), [("", [0.00075, 0.0015, 0.00225, 0.003]), ("warmup_lr: 1e-4", [1e-4] * 4)]
+)
+def test_the_rate_warms_up(run, setting, first):
+    edit(run / "solver.prototxt", "warmup_iter: 2", f"warmup_iter: 4 {setting}")
     edit(run / "solver.prototxt", "display: 10", "display: 1")
     edit(run / "solver.prototxt", "max_iter: 20", "max_iter: 6")
     edit(run / "solver.prototxt", '"poly"', '"fixed"')
     lines = caffe_train(run).stderr.splitlines()
     rates = [float(line.split("lr = ")[1]) for line in lines if ", lr = " in line]
-    assert rates == pytest.approx([0.00075, 0.0015, 0.00225, 0.003, 0.003, 0.003])
+    assert rates == pytest.approx([*first, 0.003, 0.003])
 
 
 def test_pycaffe_steps_the_same_solver_under_a_path_with_a_comma(run, tmp_path):

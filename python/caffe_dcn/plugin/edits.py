@@ -17,6 +17,7 @@ _BLOCK = re.compile(f"{_BEGIN}(.*?){_END}", re.DOTALL)
 class Edit:
     path: str
     apply: Callable[[str], str]
+    required: bool = True  # or else a tree may lack the file
 
 
 def without_our_blocks(text: str) -> str:
@@ -44,7 +45,7 @@ def _insert(path: str, after: str, lines: str, replacing: str = "") -> Edit:
 
 def _modernise(path: str, pattern: str, replacement: str) -> Edit:
     """Replaces what today's libraries reject, unless the tree has been fixed already."""
-    return Edit(path, lambda text: re.sub(pattern, replacement, text))
+    return Edit(path, lambda text: re.sub(pattern, replacement, text), required=False)
 
 
 def _proto_edits(extension: str) -> Iterator[Edit]:
@@ -173,7 +174,7 @@ def _toolchain_fixes() -> Iterator[Edit]:
         r"np\.fromstring\(datum\.data,",
         "np.frombuffer(bytearray(datum.data),",
     )
-    for path in (io, "src/caffe/layers/window_data_layer.cpp"):
+    for path in (io, "src/caffe/layers/window_data_layer.cpp", "src/caffe/test/test_io.cpp"):
         yield _modernise(path, r"CV_LOAD_IMAGE_", "cv::IMREAD_")
         # Caffe only reads images; highgui would bring in a whole GUI toolkit.
         yield _modernise(path, r"#include <opencv2/highgui/highgui_c.h>\n", "")

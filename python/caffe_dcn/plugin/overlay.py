@@ -26,6 +26,8 @@ def overlay(project: Path, tree: Path) -> dict[str, bytes]:
     for edit in all_edits((project / "proto/dcn.proto").read_text("utf-8")):
         if edit.path not in texts:
             if not (tree / edit.path).is_file():
+                if not edit.required:
+                    continue
                 raise DcnError(f"{tree} is not a whole Caffe source tree: it has no {edit.path}")
             texts[edit.path] = without_our_blocks((tree / edit.path).read_text("utf-8"))
         texts[edit.path] = edit.apply(texts[edit.path])
