@@ -54,7 +54,7 @@ def labelled_boxes(
     picture = Image.fromarray(rgb)
     draw, colours = ImageDraw.Draw(picture), class_colours(classes)
     text_size = max(10, min(picture.size) // 30)
-    font, margin = _font(text_size), max(1, text_size // 6)
+    font, margin = _font(text_size), max(2, text_size // 6)
     for name, label, score, box in reversed(detections):
         red, green, blue = colour = colours[label]
         draw.rectangle(box, outline=colour, width=margin)
