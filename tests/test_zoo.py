@@ -110,10 +110,10 @@ def small_solver(model, databases, folder):
 @pytest.mark.parametrize("model", MODELS)
 def test_it_takes_a_step_and_then_runs(model, databases, tmp_path):
     solver = small_solver(model, databases, tmp_path)
-    last = list(solver.net.params.values())[-1][0]
     solver.step(1)
     losses = [float(solver.net.blobs[name].data) for name in solver.net.outputs]
-    assert np.isfinite(losses).all() and sum(losses) > 0 and last.diff.any()
+    moved = sum(blobs[0].diff.any() for blobs in solver.net.params.values())
+    assert np.isfinite(losses).all() and sum(losses) > 0 and moved >= 4
 
     deploy = caffe.Net(str(ROOT / "models" / model / "deploy.prototxt"), caffe.TEST)
     assert deploy.params.keys() == solver.net.params.keys()
