@@ -28,7 +28,7 @@ STEPS = 20
 def measure_nms(count: int, threshold: float) -> None:
     random = np.random.default_rng(0)
     centres, reach = random.random((count, 2)) * (1000, 600), random.uniform(16, 200, (count, 2))
-    boxes, scores = np.hstack([centres - reach, centres + reach]), random.random(count)
+    boxes, scores = np.hstack([centres - reach, centres + reach]), random.permutation(count)
     # torchvision's boxes do not include their far ends.
     theirs = [
         torch.tensor(it, dtype=torch.float32) for it in (boxes + np.array([0, 0, 1, 1]), scores)
@@ -37,7 +37,10 @@ def measure_nms(count: int, threshold: float) -> None:
         "ours": lambda: nms(boxes, scores, threshold),
         "peer": lambda: torchvision.ops.nms(*theirs, threshold),
     }
-    if calls["ours"]().tolist() != calls["peer"]().tolist():
+    exact = torchvision.ops.nms(
+        torch.tensor(boxes + np.array([0, 0, 1, 1])), theirs[1].double(), threshold
+    )
+    if calls["ours"]().tolist() != exact.tolist():
         sys.exit("torchvision keeps other boxes")
     times = median_ms(calls, 5)
     print_row(

@@ -49,7 +49,7 @@ def measure(height: int, width: int, labels: int, rounds: int) -> None:
         f"{height}x{width}",
         str(labels),
         *(f"{ms:.0f}" for ms in times.values()),
-        f"**{times['peer'] / times['ours']:.0f}x**",
+        f"**{times['peer'] / times['ours']:.1f}x**",
         f"{1e6 * times['ours'] / (height * width):.0f}",
     )
 

@@ -16,6 +16,7 @@
 #include "hwy/foreach_target.h"
 
 #include "exponential-inl.hpp"
+#include "hwy/contrib/math/math-inl.h"
 #include "lattice-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -46,19 +47,27 @@ class MeanField {
     });
   }
 
+  // Loops over a row of one or two vectors are worth unrolling.
   void Run() {
+    row_ == kFloats       ? Iterate<kFloats>()
+    : row_ == 2 * kFloats ? Iterate<2 * kFloats>()
+                          : Iterate<0>();
+  }
+
+ private:
+  template <int kRow>
+  void Iterate() {
     bool has_nan = false;
 #pragma omp parallel num_threads(bands())
     for (int iteration = 0; iteration <= settings_.max_iter && !has_nan; ++iteration) {
-      if (iteration > 0) ForEachLattice([](auto& lattice) { lattice.Blur(); });
+      if (iteration > 0) ForEachLattice([](auto& lattice) { lattice.template Blur<kRow>(); });
 #pragma omp barrier
 #pragma omp for reduction(|| : has_nan)
-      for (int band = 0; band < bands(); ++band) has_nan = !Sweep(band, iteration) || has_nan;
+      for (int band = 0; band < bands(); ++band) has_nan = !Sweep<kRow>(band, iteration) || has_nan;
     }
     if (has_nan) throw std::invalid_argument("the scores hold NaN");
   }
 
- private:
   static constexpr int kTile = 128;
 
   int bands() const { return tiles_.size(); }
@@ -81,6 +90,7 @@ class MeanField {
   }
 
   // Returns false at a NaN.
+  template <int kRow>
   bool Sweep(int band, int iteration) {
     float *rows = tiles_[band], *spare = rows + size_t(kTile) * row_;
     const Range own = Range{0, pixels_}.Share(band, bands());
@@ -88,12 +98,13 @@ class MeanField {
     for (int first = own.begin; first < own.end; first += kTile) {
       const Range pixels = Range{first, first + kTile}.Within(own);
       if (!LoadScores(pixels, rows)) return false;
-      if (iteration > 0) {
-        ForEachLattice([&](auto& lattice) { lattice.Slice(band, pixels, rows, spare); });
-      }
-      Normalise(pixels.size(), rows);
+      ForEachLattice([&](auto& lattice) {
+        if (iteration == 1) lattice.template Slice<kRow, true>(band, pixels, rows);
+        if (iteration > 1) lattice.template Slice<kRow, false>(band, pixels, rows);
+      });
+      Normalise<kRow>(pixels.size(), rows);
       if (iteration < settings_.max_iter) {
-        ForEachLattice([&](auto& lattice) { lattice.Splat(band, pixels, rows); });
+        ForEachLattice([&](auto& lattice) { lattice.template Splat<kRow>(band, pixels, rows); });
       } else {
         Write(pixels, rows, spare);
       }
@@ -119,9 +130,10 @@ class MeanField {
   }
 
   // Softmax, in three passes so that the processor can overlap neighbouring pixels.
+  template <int kRow>
   HWY_NOINLINE void Normalise(int count, float* rows) const {
     const Floats d;
-    const int row = row_, last = row - kFloats;
+    const int row = kRow ? kRow : row_, last = row - kFloats;
     float* const end = rows + size_t(count) * row;
     const auto real = hn::FirstN(d, in_.labels - last);
     for (float* z = rows; z != end; z += row) {

@@ -16,12 +16,15 @@ class KeyIndex {
   // Gives -1 for a key that has not been added.
   int Find(uint64_t key) const { return slots_[Locate(key)].index; }
 
+  // Announces a Find or an Add, so that several wait for memory at once.
+  [[gnu::always_inline]] void Expect(uint64_t key) const { __builtin_prefetch(&slots_[Home(key)]); }
+
   int Add(uint64_t key) {
     Slot& slot = slots_[Locate(key)];
     if (slot.index >= 0) return slot.index;
     slot = {key, size()};
     keys_.push_back(key);
-    if (2 * keys_.size() > slots_.size()) Grow();
+    if (3 * keys_.size() > slots_.size()) Grow();
     return size() - 1;
   }
 
@@ -31,9 +34,13 @@ class KeyIndex {
     int index = -1;
   };
 
-  size_t Locate(uint64_t key) const {
+  size_t Home(uint64_t key) const {
     constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-    size_t at = key * kGoldenRatio >> (64 - bits_);
+    return (key ^ key >> 17) * kGoldenRatio >> (64 - bits_);
+  }
+
+  size_t Locate(uint64_t key) const {
+    size_t at = Home(key);
     while (slots_[at].key != key && slots_[at].index >= 0) at = (at + 1) & (slots_.size() - 1);
     return at;
   }

@@ -12,6 +12,7 @@
 #include "hwy/foreach_target.h"
 
 #include "exponential-inl.hpp"
+#include "hwy/contrib/math/math-inl.h"
 #include "partition.hpp"
 
 HWY_BEFORE_NAMESPACE();
