@@ -30,5 +30,8 @@ for model in deeplab rfcn; do
   step caffe train -solver "$run/solver.prototxt" 2>&1 | tee "$run/train.log" |
     sed -nuE '/^(\$ |[EF][0-9]{4})/p; s/.*\] (Iteration ([0-9]+0)?0)\b.*(, loss = .*)/\1\3/p'
   step caffe-dcn evaluate "$run"
-  step caffe-dcn predict "$run" "$out"/data/val/000[0-7].png --out "$out/pictures/$model"
+  options=()
+  [[ $model == rfcn ]] && options=(--min-score 0.3) # so short a training leaves it unsure
+  step caffe-dcn predict "$run" "$out"/data/val/000[0-7].png --out "$out/pictures/$model" \
+    "${options[@]}"
 done
