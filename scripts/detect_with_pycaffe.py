@@ -20,7 +20,8 @@ if bgr is None:
     sys.exit(f"cannot read {photo}")
 sizes, sides = manifest["preprocessing"], bgr.shape[:2]
 scale = min(sizes["short_side"] / min(sides), sizes["max_long_side"] / max(sides))
-data = cv2.resize(bgr, None, fx=scale, fy=scale) - np.array(sizes["mean_bgr"])
+size = round(sides[1] * scale), round(sides[0] * scale)
+data = cv2.resize(bgr, size, interpolation=cv2.INTER_LINEAR_EXACT) - np.array(sizes["mean_bgr"])
 
 net.blobs["data"].reshape(1, 3, *data.shape[:2])
 net.blobs["data"].data[0] = data.transpose(2, 0, 1)

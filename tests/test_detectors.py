@@ -120,9 +120,10 @@ def test_the_pycaffe_example(trained_detector, tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     runpy.run_path(str(Path(__file__).parents[1] / "scripts/detect_with_pycaffe.py"))
     printed = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
-    for name, _, box, best in ((*line, model(photo)) for line in printed):
-        assert iou(json.loads(box), [it.box for it in best if it.name == name]).max() > 0.9
-    assert {line[0] for line in printed} == set(CLASSES[1:])
+    for name in CLASSES[1:]:
+        box = next(json.loads(line[2]) for line in printed if line[0] == name)
+        expected = next(it.box for it in model(photo) if it.name == name)
+        assert box == pytest.approx(expected, abs=1)  # it prints whole pixels
 
 
 def test_fixed_proposals_from_a_separate_rpn(overfit, tmp_path):
