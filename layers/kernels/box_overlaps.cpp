@@ -21,7 +21,6 @@ class BoxColumns {
  public:
   static constexpr int kCapacity = 128;
 
-  int size() const { return size_; }
   void Add(const Box<T>& box) {
     x1_[size_] = box.x1, y1_[size_] = box.y1, x2_[size_] = box.x2, y2_[size_] = box.y2;
     ++size_;

@@ -29,14 +29,13 @@ class Lattice {
  public:
   // Each pixel and vertex holds `row` floats, which are whole vectors.
   Lattice(const Simplices<kD>& simplices, const CrfInputs& in, int bands, int row, float weight)
-      : row_(row), weight_(weight), bands_(bands) {
-    const Range pixels{0, in.height * in.width};
+      : pixels_(in.height * in.width), row_(row), weight_(weight), bands_(bands) {
+    const Range pixels{0, pixels_};
     corners_.reset(new Corner[size_t(pixels.end + kAhead) * kCorners]);
     std::fill_n(&corners_[size_t(pixels.end) * kCorners], kAhead * kCorners, Corner{});
     std::exception_ptr failure;
 #pragma omp parallel for
     for (int b = 0; b < bands; ++b) {
-      bands_[b].end = pixels.Share(b, bands).end;
       try {
         Embed(simplices, in, pixels.Share(b, bands), bands_[b].own);
       } catch (...) {
@@ -49,7 +48,7 @@ class Lattice {
   }
 
   void Claim(Scratch& scratch) {
-    gains_ = scratch.Take<float>(bands_.back().end);
+    gains_ = scratch.Take<float>(pixels_);
     for (Band& band : bands_) band.sums = scratch.Take<float>(band.shared.size() * row_);
     for (float** values : {&values_, &spare_})
       *values = scratch.Take<float>(size_t(vertices_ + 1) * row_);
@@ -160,7 +159,6 @@ class Lattice {
     int ahead, behind;
   };
   struct Band {
-    int end;  // of its pixels
     KeyIndex own;
     std::vector<int> shared;  // the whole lattice's number for each of the band's vertices
     int first_new;            // those from here on belong to no earlier band
@@ -235,7 +233,7 @@ class Lattice {
     }
   }
 
-  int row_;
+  int pixels_, row_;
   float weight_;
   std::vector<Band> bands_;
   std::unique_ptr<Corner[]> corners_;  // (pixels, kCorners)
