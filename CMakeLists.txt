@@ -5,6 +5,8 @@ cmake_minimum_required(VERSION 3.22)
 project(caffe_dcn LANGUAGES C CXX)
 
 set(CAFFE_ROOT "$ENV{CAFFE_ROOT}" CACHE PATH "A BVLC Caffe source tree, which is only read")
+option(CAFFE_DCN_CUDA "Build for NVIDIA GPUs too, with cuDNN and NCCL" OFF)
+option(CAFFE_DCN_PYTHON_LAYER "Support Python layers, which ties `caffe` to this Python" ON)
 option(CAFFE_DCN_WERROR "Treat warnings in our own code as errors" OFF)
 if(NOT CAFFE_ROOT)
   message(FATAL_ERROR "Run scripts/setup.sh, or set CAFFE_ROOT to a BVLC Caffe source tree.")
@@ -32,6 +34,9 @@ foreach(module core imgcodecs imgproc)
   find_library(opencv_${module} opencv_${module} REQUIRED)
   list(APPEND opencv_libraries ${opencv_${module}})
 endforeach()
+if(CAFFE_DCN_CUDA)
+  include(cmake/cuda.cmake)
+endif()
 
 # Stage. Editing a source of the plugin runs this again.
 set(tree ${PROJECT_BINARY_DIR}/caffe)
@@ -60,16 +65,18 @@ add_dependencies(caffe_settings caffe_proto)
 target_include_directories(caffe_settings SYSTEM INTERFACE
   ${tree}/include ${generated} ${opencv_include} ${Python_INCLUDE_DIRS})
 target_compile_definitions(caffe_settings INTERFACE
-  CAFFE_VERSION=1.0.0 CPU_ONLY USE_HDF5 USE_LMDB USE_OPENCV WITH_PYTHON_LAYER
-  BOOST_BIND_GLOBAL_PLACEHOLDERS)
+  CAFFE_VERSION=1.0.0 USE_HDF5 USE_LMDB USE_OPENCV BOOST_BIND_GLOBAL_PLACEHOLDERS
+  $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:WITH_PYTHON_LAYER>)
 target_link_libraries(caffe_settings INTERFACE
-  Boost::filesystem Boost::thread Boost::${boost_python} hdf5::hdf5 hdf5::hdf5_hl
-  OpenMP::OpenMP_CXX PkgConfig::libraries protobuf::libprotobuf ${openblas} ${opencv_libraries})
+  Boost::filesystem Boost::thread $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:Boost::${boost_python}>
+  hdf5::hdf5 hdf5::hdf5_hl OpenMP::OpenMP_CXX PkgConfig::libraries protobuf::libprotobuf
+  ${openblas} ${opencv_libraries})
 
 # Our headers are taken from include/ rather than the staged copy, so that they get warnings too.
 add_library(plugin_settings INTERFACE)
 target_include_directories(plugin_settings INTERFACE include)
-target_compile_options(plugin_settings INTERFACE -Wall -Wextra $<$<BOOL:${CAFFE_DCN_WERROR}>:-Werror>)
+target_compile_options(plugin_settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${CAFFE_DCN_WERROR}>:-Werror>>")
 
 file(GLOB kernel_sources ${tree}/src/caffe/dcn/kernels/*.cpp)
 add_library(kernels STATIC ${kernel_sources})
@@ -96,8 +103,14 @@ set_target_properties(caffe PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 32)
 set_source_files_properties(${proto}/caffe.pb.cc ${tree}/src/caffe/layer_factory.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+if(CAFFE_DCN_CUDA)
+  include(cmake/caffe_cuda.cmake)
+else()
+  target_compile_definitions(caffe_settings INTERFACE CPU_ONLY)
+endif()
+
 add_executable(caffe_cli ${tree}/tools/caffe.cpp)
-target_link_libraries(caffe_cli PRIVATE caffe Python::Python)
+target_link_libraries(caffe_cli PRIVATE caffe $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:Python::Python>)
 set_target_properties(caffe_cli PROPERTIES OUTPUT_NAME caffe RUNTIME_OUTPUT_DIRECTORY bin
   INSTALL_RPATH "$ORIGIN/../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/caffe")
 

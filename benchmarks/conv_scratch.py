@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from caffe_layer import CaffeLayer
 from conv_shapes import HEADLINE, OTHERS, Shape
 
 
@@ -17,9 +18,9 @@ def _memory(field: str) -> int:
 def scratch_bytes(shape: Shape) -> int:
     """How far a first forward and backward pass raise this process's peak memory."""
     warm_up = Shape("", (1, 16, 4, 4), 1)  # starts the threads and pages the code in
-    warm_up.ours(warm_up.operands()).forward_backward()
+    CaffeLayer("DeformableConvolution", warm_up.settings(), warm_up.operands()).forward_backward()
     operands = shape.operands()
-    layer = shape.ours(operands)
+    layer = CaffeLayer("DeformableConvolution", shape.settings(), operands)
     for blob in (*layer.blobs.values(), layer.net.blobs["top"]):
         blob.data[...] = blob.diff[...] = 0  # memory counts once it is written
     ctypes.CDLL(None).malloc_trim(0)  # freed memory, if reused, would not show

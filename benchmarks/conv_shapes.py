@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from caffe_layer import CaffeLayer
 from measuring import Array
 
 
@@ -32,8 +31,8 @@ class Shape:
         _, rows, height, width = self.output_shape(self.data[1] * self.kernel**2)
         return 4 * rows * height * width
 
-    def ours(self, operands: dict[str, Array]) -> CaffeLayer:
-        settings = {
+    def settings(self) -> dict[str, int]:
+        return {
             "num_output": self.outputs,
             "kernel_size": self.kernel,
             "stride": self.stride,
@@ -43,7 +42,6 @@ class Shape:
             "deformable_group": self.deformable_groups,
             "bias_term": False,
         }
-        return CaffeLayer("DeformableConvolution", settings, operands)
 
     def operands(self) -> dict[str, Array]:
         """Seeded inputs and a top gradient. Offsets are drawn from N(0, 2^2)."""

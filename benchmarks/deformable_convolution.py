@@ -10,6 +10,7 @@ from statistics import geometric_mean
 
 import conv_peers
 import conv_scratch
+from caffe_layer import CaffeLayer
 from conv_shapes import HEADLINE, OTHERS, Shape
 from measuring import check, median_ms, print_heading, print_row
 
@@ -23,7 +24,7 @@ COLUMNS = (
 def measure(shape: Shape, rounds: int) -> float:
     """Prints a row, and returns the forward speed-up over the fastest peer."""
     operands = shape.operands()
-    ours = shape.ours(operands)
+    ours = CaffeLayer("DeformableConvolution", shape.settings(), operands)
     vision, dense = conv_peers.vision(shape, operands), conv_peers.dense(shape, operands)
     forward = {
         "ours": ours.forward,

@@ -152,25 +152,27 @@ void DeformableConvolutionLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs
 }
 
 template <typename Dtype>
-void DeformableConvolutionLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
-  if (geometry_.batch == 0) return;  // an empty blob may have no memory to ask for
-  dcn::DeformableConvForward(geometry_, Operands(bottom), top[0]->mutable_cpu_data());
+void DeformableConvolutionLayer<Dtype>::ForwardOn(Device<Dtype> device, const Blobs& bottom,
+                                                  const Blobs& top) {
+  if (geometry_.batch == 0) return;
+  DCN_KERNEL(device, DeformableConvForward)(geometry_, Operands(device, bottom),
+                                            device.mutable_data(top[0]));
 }
 
 template <typename Dtype>
-void DeformableConvolutionLayer<Dtype>::Backward_cpu(const Blobs& top,
-                                                     const vector<bool>& propagate_down,
-                                                     const Blobs& bottom) {
+void DeformableConvolutionLayer<Dtype>::BackwardOn(Device<Dtype> device, const Blobs& top,
+                                                   const vector<bool>& propagate_down,
+                                                   const Blobs& bottom) {
   if (geometry_.batch == 0) return;
   const auto bottom_diff = [&](size_t i) {
-    return i < bottom.size() && propagate_down[i] ? bottom[i]->mutable_cpu_diff() : nullptr;
+    return i < bottom.size() && propagate_down[i] ? device.mutable_diff(bottom[i]) : nullptr;
   };
   const auto parameter_diff = [&](size_t i) {
     const bool wanted = i < this->blobs_.size() && this->param_propagate_down(i);
-    return wanted ? this->blobs_[i]->mutable_cpu_diff() : nullptr;
+    return wanted ? device.mutable_diff(this->blobs_[i].get()) : nullptr;
   };
-  dcn::DeformableConvBackward(
-      geometry_, Operands(bottom), top[0]->cpu_diff(),
+  DCN_KERNEL(device, DeformableConvBackward)(
+      geometry_, Operands(device, bottom), device.diff(top[0]),
       {bottom_diff(0), bottom_diff(1), bottom_diff(2), parameter_diff(0), parameter_diff(1)});
 }
 
@@ -184,12 +186,12 @@ vector<vector<int>> DeformableConvolutionLayer<Dtype>::ParameterShapes() const {
 
 template <typename Dtype>
 dcn::ConvOperands<const Dtype> DeformableConvolutionLayer<Dtype>::Operands(
-    const Blobs& bottom) const {
-  return {.data = bottom[0]->cpu_data(),
-          .offset = bottom[1]->cpu_data(),
-          .mask = bottom.size() == 3 ? bottom[2]->cpu_data() : nullptr,
-          .weight = this->blobs_[0]->cpu_data(),
-          .bias = this->blobs_.size() == 2 ? this->blobs_[1]->cpu_data() : nullptr};
+    Device<Dtype> device, const Blobs& bottom) const {
+  return {.data = device.data(bottom[0]),
+          .offset = device.data(bottom[1]),
+          .mask = bottom.size() == 3 ? device.data(bottom[2]) : nullptr,
+          .weight = device.data(this->blobs_[0].get()),
+          .bias = this->blobs_.size() == 2 ? device.data(this->blobs_[1].get()) : nullptr};
 }
 
 INSTANTIATE_CLASS(DeformableConvolutionLayer);

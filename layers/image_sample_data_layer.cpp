@@ -132,6 +132,7 @@ void ImageSampleDataLayer<Dtype>::Seek(uint64_t batches) {
 
 template <typename Dtype>
 void ImageSampleDataLayer<Dtype>::Forward_cpu(const Blobs& /*bottom*/, const Blobs& top) {
+  if (on_batch) on_batch(AmongAllRanks(next_batch_));
   const std::shared_future<Batch> loading = std::move(pending_.front());
   pending_.pop_front();
   ++next_batch_;
@@ -147,7 +148,7 @@ template <typename Dtype>
 void ImageSampleDataLayer<Dtype>::Prefetch() {
   const ImageSampleDataParameter& p = this->layer_param_.image_sample_data_param();
   while (pending_.size() < p.prefetch()) {
-    const uint64_t batch_of_all_ranks = (next_batch_ + pending_.size()) * ranks_ + rank_;
+    const uint64_t batch_of_all_ranks = AmongAllRanks(next_batch_ + pending_.size());
     vector<dcn::SampleSchedule::Draw> draws;
     for (uint32_t i = 0; i < p.batch_size(); ++i) {
       draws.push_back(schedule_->At(batch_of_all_ranks * p.batch_size() + i));

@@ -45,16 +45,17 @@ void InterpLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
 }
 
 template <typename Dtype>
-void InterpLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
+void InterpLayer<Dtype>::ForwardOn(Device<Dtype> device, const Blobs& bottom, const Blobs& top) {
   if (geometry_.planes == 0) return;
-  dcn::InterpForward(geometry_, bottom[0]->cpu_data(), top[0]->mutable_cpu_data());
+  DCN_KERNEL(device, InterpForward)(geometry_, device.data(bottom[0]), device.mutable_data(top[0]));
 }
 
 template <typename Dtype>
-void InterpLayer<Dtype>::Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
-                                      const Blobs& bottom) {
+void InterpLayer<Dtype>::BackwardOn(Device<Dtype> device, const Blobs& top,
+                                    const vector<bool>& propagate_down, const Blobs& bottom) {
   if (geometry_.planes == 0 || !propagate_down[0]) return;
-  dcn::InterpBackward(geometry_, top[0]->cpu_diff(), bottom[0]->mutable_cpu_diff());
+  DCN_KERNEL(device, InterpBackward)(geometry_, device.diff(top[0]),
+                                     device.mutable_diff(bottom[0]));
 }
 
 INSTANTIATE_CLASS(InterpLayer);

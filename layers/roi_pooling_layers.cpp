@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "caffe/dcn/forward_only_layer.hpp"
 #include "caffe/dcn/layer_checks.hpp"
 
 namespace caffe {
@@ -114,28 +115,32 @@ void BaseRoiPoolingLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) 
 }
 
 template <typename Dtype>
-void BaseRoiPoolingLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
+void BaseRoiPoolingLayer<Dtype>::ForwardOn(Device<Dtype> device, const Blobs& bottom,
+                                           const Blobs& top) {
   if (geometry_.rois == 0) return;
-  dcn::RoiPoolingForward(geometry_, CheckedInputs(bottom), top[0]->mutable_cpu_data());
+  DCN_KERNEL(device, RoiPoolingForward)(geometry_, CheckedInputs(device, bottom),
+                                        device.mutable_data(top[0]));
 }
 
 template <typename Dtype>
-void BaseRoiPoolingLayer<Dtype>::Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
-                                              const Blobs& bottom) {
-  const auto diff = [&](size_t i) {
-    const bool wanted = i < bottom.size() && propagate_down[i] && bottom[i]->count() > 0;
-    return wanted ? bottom[i]->mutable_cpu_diff() : nullptr;
-  };
-  if (diff(1)) std::fill_n(diff(1), bottom[1]->count(), Dtype(0));
-  if (geometry_.rois > 0) {
-    dcn::RoiPoolingBackward(geometry_, CheckedInputs(bottom), top[0]->cpu_diff(), diff(0), diff(2));
-  } else if (diff(0)) {
-    std::fill_n(diff(0), bottom[0]->count(), Dtype(0));
+void BaseRoiPoolingLayer<Dtype>::BackwardOn(Device<Dtype> device, const Blobs& top,
+                                            const vector<bool>& propagate_down,
+                                            const Blobs& bottom) {
+  if (propagate_down[1]) dcn::ClearDiff(bottom[1]);
+  if (geometry_.rois == 0) {
+    if (propagate_down[0]) dcn::ClearDiff(bottom[0]);
+    return;
   }
+  const auto diff = [&](size_t i) {
+    return i < bottom.size() && propagate_down[i] ? device.mutable_diff(bottom[i]) : nullptr;
+  };
+  DCN_KERNEL(device, RoiPoolingBackward)(geometry_, CheckedInputs(device, bottom),
+                                         device.diff(top[0]), diff(0), diff(2));
 }
 
 template <typename Dtype>
-dcn::RoiInputs<Dtype> BaseRoiPoolingLayer<Dtype>::CheckedInputs(const Blobs& bottom) const {
+dcn::RoiInputs<Dtype> BaseRoiPoolingLayer<Dtype>::CheckedInputs(Device<Dtype> device,
+                                                                const Blobs& bottom) const {
   const Dtype* rois = bottom[1]->cpu_data();
   for (int i = 0; i < geometry_.rois; ++i) {
     const Dtype image = rois[5 * i];
@@ -143,7 +148,8 @@ dcn::RoiInputs<Dtype> BaseRoiPoolingLayer<Dtype>::CheckedInputs(const Blobs& bot
             "roi ", i, " must start with an image index from 0 to ", geometry_.batch - 1, ", got ",
             image);
   }
-  return {bottom[0]->cpu_data(), rois, bottom.size() == 3 ? bottom[2]->cpu_data() : nullptr};
+  return {device.data(bottom[0]), device.data(bottom[1]),
+          bottom.size() == 3 ? device.data(bottom[2]) : nullptr};
 }
 
 INSTANTIATE_CLASS(BaseRoiPoolingLayer);

@@ -1,15 +1,16 @@
 #!/usr/bin/env bash
 # Installs what is missing and builds Caffe with the plugin, leaving caffe, caffe-dcn and python in
 # .venv/bin. Set CAFFE_ROOT to build from your own Caffe tree, which is only read.
+# CUDA is used where there are a GPU and nvcc; CAFFE_DCN_CUDA=on or off forces the choice.
 #
-# Usage: scripts/setup.sh [quickstart] [test] [benchmark]   (each adds what that task needs)
+# Usage: scripts/setup.sh [quickstart] [test] [benchmark] [mpi]   (each adds what that task needs)
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 log=$root/build/setup.log
 pip=("$root/.venv/bin/python" -m pip)
-source "$root/scripts/setup/common.sh"
-source "$root/scripts/setup/packages.sh"
-source "$root/scripts/setup/caffe_source.sh"
+for part in common packages debian_source caffe_source cuda; do
+  source "$root/scripts/setup/$part.sh"
+done
 
 # Runs a command unless it last succeeded with the same fingerprint.
 unless_done() {
@@ -41,8 +42,7 @@ install_build_tools() {
 build() {
   say "Building Caffe with the plugin (a few minutes the first time; see build/setup.log)"
   logged "${pip[@]}" install --verbose --no-build-isolation --editable "$root" \
-    --config-settings "cmake.define.CAFFE_ROOT=$CAFFE_ROOT" \
-    --config-settings "cmake.define.CAFFE_DCN_WERROR=${CAFFE_DCN_WERROR:-OFF}" ||
+    "${settings[@]/#/--config-settings=cmake.define.}" ||
     die "the build failed; all of its output is in $log"
 }
 
@@ -60,8 +60,10 @@ extras=()
 for task in "$@"; do
   case $task in
     quickstart) packages+=(dataset-fashion-mnist) ;;
-    test | benchmark) extras+=("$task") ;;
-    *) die "unknown task '$task'; the tasks are quickstart, test and benchmark." ;;
+    benchmark) extras+=(benchmark) ;;
+    mpi) packages+=(openmpi-bin) extras+=(mpi) ;;
+    test) packages+=(openmpi-bin) extras+=(mpi test) ;;
+    *) die "unknown task '$task'; the tasks are quickstart, test, benchmark and mpi." ;;
   esac
 done
 if [[ ${CAFFE_ROOT:-} ]]; then
@@ -69,6 +71,7 @@ if [[ ${CAFFE_ROOT:-} ]]; then
     die "CAFFE_ROOT=$CAFFE_ROOT is not a Caffe source tree: it has no src/caffe/proto/caffe.proto"
   CAFFE_ROOT=$(realpath "$CAFFE_ROOT")
 fi
+cuda=$(cuda_choice)
 
 mkdir -p "$root/build"
 : >"$log"
@@ -79,8 +82,15 @@ if [[ ! ${CAFFE_ROOT:-} ]]; then
 fi
 unless_done environment "$root $(realpath /usr/bin/python3)" make_environment
 unless_done tools "${build_tools[*]}" install_build_tools
-unless_done build "${CAFFE_DCN_WERROR:-OFF} $(fingerprint_of \
-  "$root"/{CMakeLists.txt,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,*.pyx},tests/*.cpp} \
+settings=("CAFFE_ROOT=$CAFFE_ROOT" "CAFFE_DCN_WERROR=${CAFFE_DCN_WERROR:-OFF}" "CAFFE_DCN_CUDA=$cuda")
+if [[ $cuda == ON ]]; then
+  unless_done nvidia "$(cuda_major)" install_nvidia_libraries cublas curand cudnn nccl
+  settings+=("CAFFE_DCN_CUDA_ARCH=$(cuda_architecture)")
+elif [[ " ${extras[*]} " == *" test "* ]] && has_nvcc && (($(cuda_major) >= 12)); then
+  unless_done cublas "$(cuda_major)" install_nvidia_libraries cublas # to compile our kernels
+fi
+unless_done build "${settings[*]} $(fingerprint_of \
+  "$root"/{CMakeLists.txt,cmake,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,*.pyx},tests/*.cpp} \
   "$CAFFE_ROOT"/{include,src,tools,python/caffe})" build
 for extra in "${extras[@]}"; do
   unless_done "$extra" "$(fingerprint_of "$root/pyproject.toml")" install_extra "$extra"

@@ -10,5 +10,6 @@ PATH=$PWD/.venv/bin:$PATH
 ruff format --check
 ruff check
 mypy
-find include layers tests -name '*.[ch]pp' -exec clang-format --dry-run --Werror {} +
+find include layers tests \( -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h' \) \
+  -exec clang-format --dry-run --Werror {} +
 pytest "$@"

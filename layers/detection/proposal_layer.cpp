@@ -33,32 +33,25 @@ void ProposalLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
 template <typename Dtype>
 void ProposalLayer<Dtype>::ReshapeTops(const Blobs& top, int rois) const {
   const int columns[] = {5, 1, classes_};
-  for (size_t i = 0; i < top.size(); ++i) top[i]->Reshape({rois, columns[i]});
+  for (size_t i = 0; i < top.size(); ++i)
+    dcn::ReshapeTop(this->layer_param_, top[i], {rois, columns[i]});
 }
 
 template <typename Dtype>
-void ProposalLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
+void ProposalLayer<Dtype>::ForwardOn(Device<Dtype> device, const Blobs& bottom, const Blobs& top) {
   const auto image = dcn::ReadImageInfo(this->layer_param_, *bottom[2], dcn::WholeMap(anchors_));
-  const Dtype* probabilities = bottom[0]->cpu_data();
-  const auto proposals =
-      dcn::Propose(anchors_, rules_, image, probabilities, classes_, bottom[1]->cpu_data());
-
-  if (proposals.empty()) {
-    // Caffe's own layers abort on an empty blob, so the whole image stands in, with no score.
-    for (Blob<Dtype>* blob : top) dcn::Filled(blob, 0);
-    dcn::Box<Dtype>{0, 0, image.width - 1, image.height - 1}.Write(top[0]->mutable_cpu_data() + 1);
-    return;
-  }
-  ReshapeTops(top, proposals.size());
-  Dtype* rois = dcn::Filled(top[0], 0);
-  for (size_t i = 0; i < proposals.size(); ++i) {
-    proposals[i].box.Write(rois + 5 * i + 1);
-    if (top.size() > 1) top[1]->mutable_cpu_data()[i] = proposals[i].score;
-    for (int label = 0; top.size() > 2 && label < classes_; ++label) {
-      top[2]->mutable_cpu_data()[i * classes_ + label] =
-          probabilities[label * anchors_.count() + proposals[i].anchor];
-    }
-  }
+  ReshapeTops(top, std::min(rules_.after_nms, anchors_.count()));
+  const auto values = [&](size_t i) {
+    return i < top.size() ? device.mutable_data(top[i]) : nullptr;
+  };
+  const int rois = DCN_KERNEL(device, Propose)(
+      anchors_, rules_, {device.data(bottom[0]), device.data(bottom[1]), classes_, image},
+      {values(0), values(1), values(2)});
+  ReshapeTops(top, std::max(rois, 1));  // a blob that shrinks keeps its values
+  if (rois > 0) return;
+  // Caffe's own layers abort on an empty blob, so the whole image stands in, with no score.
+  for (Blob<Dtype>* blob : top) dcn::Filled(blob, 0);
+  dcn::Box<Dtype>{0, 0, image.width - 1, image.height - 1}.Write(top[0]->mutable_cpu_data() + 1);
 }
 
 INSTANTIATE_CLASS(ProposalLayer);

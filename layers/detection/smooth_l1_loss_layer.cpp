@@ -5,29 +5,6 @@
 #include "caffe/dcn/layer_checks.hpp"
 
 namespace caffe {
-namespace {
-
-// Below this, waking threads costs more than it saves.
-constexpr int kParallelCount = 1 << 14;
-
-template <typename Dtype>
-class Terms {
- public:
-  explicit Terms(const vector<Blob<Dtype>*>& bottom) {
-    for (size_t i = 0; i < bottom.size(); ++i) {
-      if (bottom[i]->count() > 0) values_[i] = bottom[i]->cpu_data();
-    }
-  }
-
-  Dtype Inside(int i) const { return values_[2] ? values_[2][i] : 1; }
-  Dtype Outside(int i) const { return values_[3] ? values_[3][i] : 1; }
-  Dtype Error(int i) const { return Inside(i) * (values_[0][i] - values_[1][i]); }
-
- private:
-  const Dtype* values_[4] = {};
-};
-
-}  // namespace
 
 template <typename Dtype>
 void SmoothL1LossLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
@@ -56,30 +33,31 @@ void SmoothL1LossLayer<Dtype>::Reshape(const Blobs& bottom, const Blobs& top) {
 }
 
 template <typename Dtype>
-void SmoothL1LossLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
-  const Terms<Dtype> terms(bottom);
-  const int count = bottom[0]->count();
-  double sum = 0;
-#pragma omp parallel for reduction(+ : sum) if (count > kParallelCount)
-  for (int i = 0; i < count; ++i) sum += terms.Outside(i) * function_.Value(terms.Error(i));
-  top[0]->mutable_cpu_data()[0] = sum / normalizer_;
+void SmoothL1LossLayer<Dtype>::ForwardOn(Device<Dtype> device, const Blobs& bottom,
+                                         const Blobs& top) {
+  DCN_KERNEL(device, SmoothL1Forward)(Terms(device, bottom), normalizer_,
+                                      device.mutable_data(top[0]));
 }
 
 template <typename Dtype>
-void SmoothL1LossLayer<Dtype>::Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
-                                            const Blobs& bottom) {
-  const Terms<Dtype> terms(bottom);
-  const int count = bottom[0]->count();
-  for (size_t b = 0; b < bottom.size() && count > 0; ++b) {
+void SmoothL1LossLayer<Dtype>::BackwardOn(Device<Dtype> device, const Blobs& top,
+                                          const vector<bool>& propagate_down, const Blobs& bottom) {
+  for (size_t b = 0; b < bottom.size(); ++b) {
     if (!propagate_down[b]) continue;
     const Dtype sign = b == 0 ? 1 : b == 1 ? -1 : 0;  // the weights count as constants
     const Dtype scale = sign * top[0]->cpu_diff()[0] / normalizer_;
-    Dtype* diff = bottom[b]->mutable_cpu_diff();
-#pragma omp parallel for if (count > kParallelCount)
-    for (int i = 0; i < count; ++i) {
-      diff[i] = scale * terms.Outside(i) * terms.Inside(i) * function_.Slope(terms.Error(i));
-    }
+    DCN_KERNEL(device, SmoothL1Backward)(Terms(device, bottom), scale,
+                                         device.mutable_diff(bottom[b]));
   }
+}
+
+template <typename Dtype>
+dcn::SmoothL1Terms<Dtype> SmoothL1LossLayer<Dtype>::Terms(Device<Dtype> device,
+                                                          const Blobs& bottom) const {
+  const auto values = [&](size_t i) {
+    return i < bottom.size() ? device.data(bottom[i]) : nullptr;
+  };
+  return {function_, bottom[0]->count(), values(0), values(1), values(2), values(3)};
 }
 
 INSTANTIATE_CLASS(SmoothL1LossLayer);

@@ -1,12 +1,11 @@
 #include "caffe/dcn/engine.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
-#include <stdexcept>
 
 #include "blob_lending.hpp"
 #include "caffe/kernels/descent.hpp"
+#include "caffe/kernels/switches.hpp"
 
 namespace caffe::dcn {
 namespace {
@@ -107,15 +106,6 @@ class CpuEngine : public Engine<float> {
   LayerSpan planned_{};
   vector<Step> steps_;  // that of each layer of the planned pass
 };
-
-bool EngineIsOn() {
-  const char* setting = std::getenv("CAFFE_DCN_ENGINE");
-  const string value = setting && *setting ? setting : "on";
-  if (value != "on" && value != "off") {
-    throw std::invalid_argument("CAFFE_DCN_ENGINE must be on or off, got '" + value + "'");
-  }
-  return value == "on";
-}
 
 }  // namespace
 

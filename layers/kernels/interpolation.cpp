@@ -11,20 +11,9 @@
 namespace caffe::dcn {
 namespace {
 
-struct Source {
-  size_t low, high;
-  float share;  // of the higher one
-};
-
-// In float whatever the data, as in DeepLab's layer.
-std::vector<Source> Sources(const InterpAxis& axis) {
-  const float ratio = axis.output > 1 ? float(axis.kept - 1) / (axis.output - 1) : 0;
-  std::vector<Source> sources;
-  for (int i = 0; i < axis.output; ++i) {
-    const int low = std::min(int(i * ratio), axis.kept - 1),
-              high = std::min(low + 1, axis.kept - 1);
-    sources.push_back({size_t(axis.first + low), size_t(axis.first + high), i * ratio - low});
-  }
+std::vector<InterpSource> Sources(const InterpAxis& axis) {
+  std::vector<InterpSource> sources;
+  for (int i = 0; i < axis.output; ++i) sources.push_back(axis.Source(i));
   return sources;
 }
 
@@ -44,22 +33,22 @@ void ForEachPlane(const InterpGeometry& g, Visit visit) {
 
 template <typename T>
 void InterpForward(const InterpGeometry& g, const T* data, T* top) {
-  const std::vector<Source> rows = Sources(g.y), columns = Sources(g.x);
+  const std::vector<InterpSource> rows = Sources(g.y), columns = Sources(g.x);
   const size_t width = g.x.output;
   ForEachPlane<T>(g, [&](size_t plane, T* wide) {
     T* out = top + plane * g.y.output * width;
-    size_t widened = 0;
-    for (const Source row : rows) {
-      for (size_t y = std::max(widened, row.low); y <= row.high; widened = ++y) {
+    int widened = 0;
+    for (const InterpSource row : rows) {
+      for (int y = std::max(widened, row.low); y <= row.high; widened = ++y) {
         const T* in = data + (plane * g.y.input + y) * g.x.input;
         for (size_t x = 0; x < width; ++x) {
-          const Source s = columns[x];
-          wide[y * width + x] = (1 - T(s.share)) * in[s.low] + s.share * in[s.high];
+          const InterpSource s = columns[x];
+          wide[y * width + x] = s.Blend(in[s.low], in[s.high]);
         }
       }
-      const T *low = wide + row.low * width, *high = wide + row.high * width, share = row.share;
+      const T *low = wide + row.low * width, *high = wide + row.high * width;
 #pragma omp simd
-      for (size_t x = 0; x < width; ++x) out[x] = (1 - share) * low[x] + share * high[x];
+      for (size_t x = 0; x < width; ++x) out[x] = row.Blend(low[x], high[x]);
       out += width;
     }
   });
@@ -67,12 +56,12 @@ void InterpForward(const InterpGeometry& g, const T* data, T* top) {
 
 template <typename T>
 void InterpBackward(const InterpGeometry& g, const T* top_diff, T* data_diff) {
-  const std::vector<Source> rows = Sources(g.y), columns = Sources(g.x);
+  const std::vector<InterpSource> rows = Sources(g.y), columns = Sources(g.x);
   const size_t width = g.x.output;
   ForEachPlane<T>(g, [&](size_t plane, T* wide) {
     std::fill_n(wide, g.y.input * width, T(0));
     const T* gradient = top_diff + plane * g.y.output * width;
-    for (const Source row : rows) {
+    for (const InterpSource row : rows) {
       T *low = wide + row.low * width, *high = wide + row.high * width, share = row.share;
       for (size_t x = 0; x < width; ++x) low[x] += (1 - share) * gradient[x];
       for (size_t x = 0; x < width; ++x) high[x] += share * gradient[x];
@@ -81,7 +70,7 @@ void InterpBackward(const InterpGeometry& g, const T* top_diff, T* data_diff) {
     T* diff = data_diff + plane * g.y.input * g.x.input;
     for (int y = 0; y < g.y.input; ++y, diff += g.x.input) {
       std::fill_n(diff, g.x.input, T(0));
-      for (const Source s : columns) {
+      for (const InterpSource s : columns) {
         diff[s.low] += (1 - T(s.share)) * *wide;
         diff[s.high] += s.share * *wide++;
       }

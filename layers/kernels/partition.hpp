@@ -18,10 +18,10 @@ constexpr int EvenShares(int threads, int items) { return threads / std::gcd(thr
 struct Range {
   int begin, end;
 
-  int size() const { return end - begin; }
+  constexpr int size() const { return end - begin; }
 
   // One of `parts` consecutive shares, whose sizes differ by at most one.
-  Range Share(int part, int parts) const {
+  constexpr Range Share(int part, int parts) const {
     const auto edge = [&](int64_t i) { return begin + static_cast<int>(i * size() / parts); };
     return {edge(part), edge(part + 1)};
   }

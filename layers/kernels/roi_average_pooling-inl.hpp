@@ -30,10 +30,8 @@ class AveragePooling {
         class_blocks_(DivideUp(class_outputs_, kBlockOutputs)),
         blocks_(class_blocks_ * g.offset_classes),
         map_size_(RoundUp(g.pixels(), kLanes<T>) + kLanes<T>) {
-    const T shift = g.kind == RoiPooling::kDeformable ? T(0.5) : T(0);
     for (const T* roi = in.rois; roi < in.rois + size_t{5} * g.rois; roi += 5) {
-      regions_.push_back({int(roi[0]), SpanOnMap<T>(Rows(roi), g.spatial_scale, shift),
-                          SpanOnMap<T>(Columns(roi), g.spatial_scale, shift)});
+      regions_.push_back({int(roi[0]), SpanOnMap(g, Rows(roi)), SpanOnMap(g, Columns(roi))});
     }
     for (int bin = 0; bin < g.pooled_width; ++bin)
       parts_.push_back(PartOfBin(bin, g.pooled_width, g.part_size));
@@ -119,10 +117,9 @@ class AveragePooling {
     return (size_t(bin.roi) * g_.outputs + job.outputs.begin) * g_.bins() +
            bin.row * g_.pooled_width + bin.column;
   }
-  // Of the bin's dx; its dy lies part_size^2 further on.
   size_t OffsetIndex(int block, const Bin& bin) const {
-    const size_t field = size_t(bin.roi) * g_.offset_classes + block / class_blocks_;
-    return (2 * field * g_.part_size + parts_[bin.row]) * g_.part_size + parts_[bin.column];
+    return dcn::OffsetIndex(g_, bin.roi, block / class_blocks_, parts_[bin.row],
+                            parts_[bin.column]);
   }
   Slope& BinSlope(int block, const Bin& bin) const {
     return slopes_[(size_t(block) * g_.rois + bin.roi) * g_.bins() + bin.row * g_.pooled_width +

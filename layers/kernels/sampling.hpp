@@ -18,7 +18,7 @@ struct AxisSample {
 
 // Free of branches, so that loops over pixels vectorise. NaN fails every range test.
 template <Border kBorder, typename T>
-inline AxisSample<T> SampleAxis(T coordinate, int size) {
+constexpr AxisSample<T> SampleAxis(T coordinate, int size) {
   constexpr bool kZeroPad = kBorder == Border::kZeroPad;
   const bool counts = (kZeroPad ? coordinate > T(-1) : coordinate >= T(0)) & (coordinate < T(size));
   const T safe = counts ? coordinate : T(0);
@@ -30,14 +30,14 @@ inline AxisSample<T> SampleAxis(T coordinate, int size) {
 
 // Into [0, most], with NaN going to 0.
 template <typename T>
-inline T Clamp(T value, T most) {
+constexpr T Clamp(T value, T most) {
   const T positive = value > T(0) ? value : T(0);
   return positive < most ? positive : most;
 }
 
 // Deformable pooling repeats the edge for half a pixel, and has no slope on a whole pixel.
 template <typename T>
-inline AxisSample<T> SampleAxisForPooling(T coordinate, int size) {
+constexpr AxisSample<T> SampleAxisForPooling(T coordinate, int size) {
   const bool counts = (coordinate >= T(-0.5)) & (coordinate <= T(size) - T(0.5));
   const T inside = Clamp(coordinate, T(size - 1));
   const int truncated = static_cast<int>(inside);

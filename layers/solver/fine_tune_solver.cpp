@@ -64,6 +64,15 @@ bool IsUnloaded(Layer<Dtype>& layer) {
          !layer.blobs().empty() && layer.blobs()[0]->asum_data() == 0;
 }
 
+// Snapshots hold no random state, so that of a pass follows from its number, on any rank.
+void Reseed(int64_t solver_seed, uint64_t pass) {
+  if (solver_seed < 0) return;
+  std::seed_seq seeds{uint32_t(solver_seed), uint32_t(pass), uint32_t(pass >> 32)};
+  uint32_t seed;
+  seeds.generate(&seed, &seed + 1);
+  Caffe::set_random_seed(seed);
+}
+
 // Moves the snapshots after `iteration` into a new folder PREFIX_earlier_N.
 void SetAside(const string& prefix, int iteration) {
   const fs::path stem = fs::absolute(prefix + "_iter_");
@@ -110,6 +119,7 @@ void FineTuneSolver<Dtype>::on_start() {
   for (const auto& layer : this->net_->layers()) {
     if (auto* data = dynamic_cast<ImageSampleDataLayer<Dtype>*>(layer.get())) {
       data->Seek(uint64_t(this->iter_) * this->param_.iter_size());
+      data->on_batch = [seed = this->param_.random_seed()](uint64_t pass) { Reseed(seed, pass); };
     }
     if (!weights_checked_ && IsUnloaded(*layer)) unloaded.push_back(layer->layer_param().name());
   }
@@ -119,22 +129,25 @@ void FineTuneSolver<Dtype>::on_start() {
   }
   weights_checked_ = true;
 
-  // Snapshots hold no random state, so each step's follows from its number.
-  if (this->param_.random_seed() >= 0) {
-    std::seed_seq seeds{int(this->param_.random_seed()), this->iter_, Caffe::solver_rank()};
-    uint32_t seed;
-    seeds.generate(&seed, &seed + 1);
-    Caffe::set_random_seed(seed);
-  }
+  const uint64_t passes = uint64_t(this->iter_) * this->param_.iter_size();
+  Reseed(this->param_.random_seed(), passes * Caffe::solver_count() + Caffe::solver_rank());
 }
 
+// This comes before the ranks average their gradients, so none of them takes a bad step.
 template <typename Dtype>
-void FineTuneSolver<Dtype>::ApplyUpdate() {
+void FineTuneSolver<Dtype>::on_gradients_ready() {
   if (!std::isfinite(this->smoothed_loss_)) {
     throw std::runtime_error(dcn::Concat("the loss is ", this->smoothed_loss_, " at iteration ",
                                          this->iter_,
                                          "; earlier snapshots are untouched. Try a lower base_lr"));
   }
+}
+
+template <typename Dtype>
+void FineTuneSolver<Dtype>::ApplyUpdate() {
+  // Caffe limits the sum over iter_size, but the mean over ranks. Ours is the mean over both.
+  const float limit = this->param_.clip_gradients();
+  this->param_.set_clip_gradients(limit * this->param_.iter_size());
   // GetLearningRate is not virtual, but every policy is proportional to base_lr.
   const float base_lr = this->param_.base_lr();
   const uint32_t step = this->iter_ + 1, warmup = this->param_.warmup_iter();
@@ -144,6 +157,7 @@ void FineTuneSolver<Dtype>::ApplyUpdate() {
   }
   SGDSolver<Dtype>::ApplyUpdate();
   this->param_.set_base_lr(base_lr);
+  this->param_.set_clip_gradients(limit);
 }
 
 template <typename Dtype>

@@ -18,9 +18,12 @@ __all__ = ["DcnError", "dense_crf", "load"]
 
 
 def load(
-    run: str | PathLike[str], weights: str | PathLike[str] | None = None
+    run: str | PathLike[str], weights: str | PathLike[str] | None = None, gpu: int | None = None
 ) -> Segmenter | Detector:
-    """The model of a run folder, with its newest snapshot or the given caffemodel."""
+    """The model of a run folder, with its newest snapshot or the given caffemodel.
+
+    It runs on the GPU of that number, or else on the CPU, from whichever thread calls it.
+    """
     from caffe_dcn.detection.detector import Detector
     from caffe_dcn.options import DETECTORS
     from caffe_dcn.run import Run
@@ -28,7 +31,7 @@ def load(
 
     opened = Run.open(Path(run))
     kind = Detector if opened.model in DETECTORS else Segmenter
-    return kind(opened, None if weights is None else Path(weights))
+    return kind(opened, None if weights is None else Path(weights), gpu)
 
 
 def __getattr__(name: str) -> object:

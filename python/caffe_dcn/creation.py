@@ -26,8 +26,8 @@ from caffe_dcn.weights.initial import require_fit, write_initial_weights
 from caffe_dcn.weights.pretrained import load_pretrained
 
 
-def create_run(options: NewOptions, data: Path, folder: Path) -> None:
-    """Either makes the whole folder or leaves nothing."""
+def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = None) -> None:
+    """Either makes the whole folder or leaves nothing. The GPU is for making proposals."""
     dataset: Dataset = (
         open_boxes(data, ANY_OBJECT if options.class_agnostic else None)
         if options.detects
@@ -39,7 +39,7 @@ def create_run(options: NewOptions, data: Path, folder: Path) -> None:
         pretrained = load_pretrained(options.backbone, options.weights)
         trunk = make_trunk(options, pretrained.form, pretrained.stem_bias)
         require_fit(trunk, pretrained, draft / run.DEPLOY_NET)
-        proposer = _copy_proposer(options.proposals, draft) if options.proposals else None
+        proposer = _copy_proposer(options.proposals, draft, gpu) if options.proposals else None
 
         survey = _store_splits(dataset, options, proposer, draft)
         recipe = published or fitted_recipe(options, survey)
@@ -72,7 +72,7 @@ def _appearing_whole(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _copy_proposer(source: Path, folder: Path) -> Detector:
+def _copy_proposer(source: Path, folder: Path, gpu: int | None) -> Detector:
     """Prediction needs the same proposals as training, so the run keeps the network too."""
     origin = run.Run.open(source)
     if origin.model not in DETECTORS or (source / run.PROPOSER).exists():
@@ -81,7 +81,7 @@ def _copy_proposer(source: Path, folder: Path) -> Detector:
         copy = folder / run.PROPOSER / path.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
-    return Detector(run.Run.open(folder / run.PROPOSER))
+    return Detector(run.Run.open(folder / run.PROPOSER), gpu=gpu)
 
 
 def _store_splits(

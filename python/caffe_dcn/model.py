@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from caffe_dcn.devices import running_on
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.images import Pixels, read_image, to_rgb
 from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt
@@ -16,17 +17,18 @@ Photo = Pixels | Image.Image | str | PathLike[str]
 
 
 class Model:
-    def __init__(self, run: Run, weights: Path | None = None) -> None:
+    def __init__(self, run: Run, weights: Path | None = None, gpu: int | None = None) -> None:
         self.run = run
+        self.gpu = gpu
         self.classes = run.classes
         self.weights = weights or run.newest_weights()
         path = run.folder / DEPLOY_NET
         # Read here first, as Caffe would abort on a typo.
         self._layers = read_prototxt(caffe_pb2.NetParameter(), path).layer
-        with explaining(str(path), ValueError):
+        with running_on(gpu), explaining(str(path), ValueError):
             self.net = caffe.Net(str(path), caffe.TEST)
             self.net.reuse_memory(self._needed_blobs())
-        load_caffemodel(self.net, self.weights)
+            load_caffemodel(self.net, self.weights)
 
     def _needed_blobs(self) -> list[str]:
         """Those that are read after a pass, besides the network's outputs."""

@@ -1,10 +1,12 @@
 """Runs `caffe train` on a run folder, from its newest snapshot, with a progress bar."""
 
 import fcntl
+import importlib.util
 import os
 import re
 import signal
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,22 +14,33 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from caffe_dcn.devices import usable_gpus
 from caffe_dcn.errors import DcnError
 from caffe_dcn.loss_curve import draw_loss_curve, parse_loss
 from caffe_dcn.pycaffe import caffe_pb2, read_prototxt
 from caffe_dcn.run import LOG, LOSS_CURVE, SNAPSHOT_PREFIX, SOLVER, Run
 
-_ERROR_LINE = re.compile(r"(?:[EF]\d{4}|\[libprotobuf ERROR).*?\] (.*)")
+_ERROR_LINE = re.compile(r"(?:(?:[EF]\d{4}|\[libprotobuf ERROR).*?\] |(?=Error on rank))(.*)")
+_MPI_RANK, _MPI_SIZE = "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"
 
 
-def train(run: Run) -> tuple[int, int]:
-    """Returns the iteration reached, and the one at which training is complete."""
+def train(run: Run, gpus: list[int] | None = None) -> tuple[int, int]:
+    """Returns the iteration reached, and the one at which training is complete.
+
+    An empty list of GPUs means all. Under mpirun, only rank 0 returns.
+    """
     solver = read_prototxt(caffe_pb2.SolverParameter(), run.folder / SOLVER)
     if solver.snapshot_prefix != SNAPSHOT_PREFIX:
         raise DcnError(f'{run.folder / SOLVER} must keep snapshot_prefix: "{SNAPSHOT_PREFIX}"')
+    gpus = None if gpus is None else usable_gpus(gpus)
+    if int(os.environ.get(_MPI_RANK, 0)) > 0:
+        if _newest_iteration(run) >= solver.max_iter:
+            sys.exit()
+        command, _ = _command(run, gpus)
+        os.execv(command[0], tuple(command))
     with _locked(run.folder) as lock:
         if _newest_iteration(run) < solver.max_iter:
-            _run_caffe(run, solver.max_iter, lock)
+            _run_caffe(run, gpus, solver.max_iter, lock)
         return _newest_iteration(run), solver.max_iter
 
 
@@ -35,10 +48,19 @@ def _newest_iteration(run: Run) -> int:
     return max(run.snapshots(".caffemodel"), default=0)
 
 
-def _command(run: Run) -> tuple[list[str | Path], int]:
+def _trainer() -> list[str | Path]:
+    if int(os.environ.get(_MPI_SIZE, 1)) == 1:
+        return [Path(sysconfig.get_path("scripts"), "caffe"), "train"]
+    if not importlib.util.find_spec("mpi4py"):
+        raise DcnError("training under mpirun needs mpi4py; run scripts/setup.sh mpi")
+    return [sys.executable, "-P", "-m", "caffe_dcn.data_parallel"]
+
+
+def _command(run: Run, gpus: list[int] | None) -> tuple[list[str | Path], int]:
     """The command line, and the iteration that it starts at."""
-    caffe = Path(sysconfig.get_path("scripts"), "caffe")
-    command: list[str | Path] = [caffe, "train", "-solver", (run.folder / SOLVER).absolute()]
+    command = [*_trainer(), "-solver", (run.folder / SOLVER).absolute()]
+    if gpus:
+        command += ["-gpu", ",".join(map(str, gpus))]
     if states := run.snapshots(".solverstate"):
         return [*command, "-snapshot", states[max(states)].absolute()], max(states)
     if _newest_iteration(run):
@@ -49,8 +71,8 @@ def _command(run: Run) -> tuple[list[str | Path], int]:
     return command, 0
 
 
-def _run_caffe(run: Run, iterations: int, lock: int) -> None:
-    command, start = _command(run)
+def _run_caffe(run: Run, gpus: list[int] | None, iterations: int, lock: int) -> None:
+    command, start = _command(run, gpus)
     errors = []
     with (
         (run.folder / LOG).open("a", buffering=1, encoding="utf-8") as log,
@@ -99,7 +121,7 @@ def _stopping_gently(process: "subprocess.Popen[str]") -> Iterator[None]:
     """On SIGINT Caffe finishes its step and takes a snapshot, so we wait for it."""
     previous = {
         number: signal.signal(number, lambda *_: process.send_signal(signal.SIGINT))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
     }
     try:
         yield

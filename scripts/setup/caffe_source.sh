@@ -1,26 +1,16 @@
-# Gets BVLC Caffe as Debian's source package, from the mirror that this machine already uses.
+# Gets BVLC Caffe as Debian's source package.
 
 caffe_archive=caffe_1.0.0+git20180821.99bd997.orig.tar.gz
 caffe_sha256=e0eb3f06794f7402c77b7dec8e8480273ee1a1bb192e9122b621a69d4147ad0c
 
 is_caffe_archive() { [[ -f $1 && $(sha256sum <"$1") == "$caffe_sha256 "* ]]; }
 
-debian_mirrors() { apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u; }
-
-# A private source list and state leave the system's apt untouched, and need no root. Signatures
-# are not checked, as the suite's key may be retired; the archive's checksum is.
+# Signatures are not checked, as the suite's key may be retired; the archive's checksum is.
 download_caffe() (
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
-  mkdir -p "$work/lists/partial" && cd "$work" || exit
-  apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
-    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
-  for mirror in $(debian_mirrors); do
-    echo "deb-src [trusted=yes] $mirror bullseye main" >sources.list
-    "${apt[@]}" update && "${apt[@]}" source --download-only caffe &&
-      is_caffe_archive "$caffe_archive" && mv "$caffe_archive" "$1" && exit
-  done
-  exit 1
+  cd "$work" && download_source bullseye caffe '[trusted=yes]' &&
+    is_caffe_archive "$caffe_archive" && mv "$caffe_archive" "$1"
 )
 
 unpack_caffe() {
@@ -29,7 +19,6 @@ unpack_caffe() {
   if ! is_caffe_archive "$cache/$caffe_archive"; then
     say "Downloading BVLC Caffe"
     mkdir -p "$cache"
-    [[ $(debian_mirrors) ]] || logged as_root apt-get update || true
     logged download_caffe "$cache/$caffe_archive" ||
       die "could not get Debian's source package of Caffe from this machine's mirror." \
         "Use a checkout instead:" \

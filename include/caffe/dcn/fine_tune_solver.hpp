@@ -10,6 +10,7 @@ namespace caffe {
 
 // SGD with momentum, as in Caffe, and what a run folder needs besides:
 //  - it warms the rate up over warmup_iter iterations;
+//  - it clips the mean gradient of a step, however its passes are spread over ranks;
 //  - it refuses to start with unloaded layers, and stops at a loss that is not finite;
 //  - a snapshot takes its name only once it is whole, and resumes wherever it is moved;
 //  - it sets the snapshots of an earlier attempt aside, rather than overwrite them;
@@ -27,7 +28,7 @@ class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback 
 
  private:
   void on_start() override;
-  void on_gradients_ready() override {}
+  void on_gradients_ready() override;
 
   const string snapshot_prefix_;
   bool weights_checked_ = false;

@@ -8,6 +8,14 @@
 #include "caffe/layer.hpp"
 
 namespace caffe {
+namespace dcn {
+
+template <typename Dtype>
+void ClearDiff(Blob<Dtype>* blob) {
+  if (blob->count() > 0) std::fill_n(blob->mutable_cpu_diff(), blob->count(), Dtype(0));
+}
+
+}  // namespace dcn
 
 // A layer whose tops count as constants: any gradient that is asked of it is zero.
 template <typename Dtype>
@@ -22,9 +30,7 @@ class ForwardOnlyLayer : public Layer<Dtype> {
   void Backward_cpu(const Blobs& /*top*/, const vector<bool>& propagate_down,
                     const Blobs& bottom) override {
     for (size_t i = 0; i < bottom.size(); ++i) {
-      if (propagate_down[i] && bottom[i]->count() > 0) {
-        std::fill_n(bottom[i]->mutable_cpu_diff(), bottom[i]->count(), Dtype(0));
-      }
+      if (propagate_down[i]) dcn::ClearDiff(bottom[i]);
     }
   }
 };

@@ -8,13 +8,28 @@
 
 namespace caffe::dcn {
 
-// The reference boxes of a feature map. They are numbered as the network's outputs are laid out:
-// by shape, then row, then column.
-template <typename T>
-struct Anchors {
-  std::vector<Box<T>> shapes;  // those of the first cell
+// The reference boxes of a feature map are numbered as the network's outputs are laid out: by
+// shape, then row, then column.
+struct AnchorGrid {
   int stride = 16;
   int height = 0, width = 0;
+
+  constexpr int cells() const { return height * width; }
+  constexpr int Row(int anchor) const { return anchor % cells() / width; }
+  constexpr int Column(int anchor) const { return anchor % width; }
+  // Where one of an anchor's four deltas lies in a map of (shapes, 4, height, width).
+  constexpr int DeltaIndex(int anchor, int delta) const {
+    return (anchor / cells() * 4 + delta) * cells() + anchor % cells();
+  }
+  template <typename T>
+  constexpr Box<T> Place(const Box<T>* shapes, int anchor) const {
+    return shapes[anchor / cells()].Moved(T(Column(anchor)) * stride, T(Row(anchor)) * stride);
+  }
+};
+
+template <typename T>
+struct Anchors : AnchorGrid {
+  std::vector<Box<T>> shapes;  // those of the first cell
 
   // Each ratio first gets a box of whole pixels with about the base's area.
   void AddShape(int base_size, double ratio, double scale) {
@@ -25,17 +40,8 @@ struct Anchors {
   }
 
   int per_cell() const { return shapes.size(); }
-  int cells() const { return height * width; }
   int count() const { return per_cell() * cells(); }
-  int Row(int anchor) const { return anchor % cells() / width; }
-  int Column(int anchor) const { return anchor % width; }
-  Box<T> operator[](int anchor) const {
-    return shapes[anchor / cells()].Moved(T(Column(anchor)) * stride, T(Row(anchor)) * stride);
-  }
-  // Where one of an anchor's four deltas lies in a map of (shapes, 4, height, width).
-  int DeltaIndex(int anchor, int delta) const {
-    return (anchor / cells() * 4 + delta) * cells() + anchor % cells();
-  }
+  Box<T> operator[](int anchor) const { return Place(shapes.data(), anchor); }
 };
 
 // The network's input, and how much the photo was enlarged to make it.

@@ -16,9 +16,9 @@ struct ConvAxis {
   int pad = 0;
   int dilation = 1;
 
-  int64_t padded() const { return input + int64_t{2} * pad; }
-  int64_t span() const { return int64_t{dilation} * (kernel - 1) + 1; }
-  int output() const { return static_cast<int>((padded() - span()) / stride + 1); }
+  constexpr int64_t padded() const { return input + int64_t{2} * pad; }
+  constexpr int64_t span() const { return int64_t{dilation} * (kernel - 1) + 1; }
+  constexpr int output() const { return static_cast<int>((padded() - span()) / stride + 1); }
 };
 
 struct ConvGeometry {
@@ -30,12 +30,12 @@ struct ConvGeometry {
   ConvAxis y, x;
   Border border = Border::kZeroPad;
 
-  int taps() const { return y.kernel * x.kernel; }
-  int input_pixels() const { return y.input * x.input; }
-  int output_pixels() const { return y.output() * x.output(); }
-  int channels_per_group() const { return channels / groups; }
-  int outputs_per_group() const { return outputs / groups; }
-  int channels_per_deformable_group() const { return channels / deformable_groups; }
+  constexpr int taps() const { return y.kernel * x.kernel; }
+  constexpr int input_pixels() const { return y.input * x.input; }
+  constexpr int output_pixels() const { return y.output() * x.output(); }
+  constexpr int channels_per_group() const { return channels / groups; }
+  constexpr int outputs_per_group() const { return outputs / groups; }
+  constexpr int channels_per_deformable_group() const { return channels / deformable_groups; }
 };
 
 }  // namespace caffe::dcn

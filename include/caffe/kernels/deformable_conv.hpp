@@ -26,6 +26,17 @@ template <typename T>
 void DeformableConvBackward(const ConvGeometry& geometry, const ConvOperands<const T>& in,
                             const T* top_diff, const ConvOperands<T>& diff);
 
+// The same on device pointers. Atomics sum the gradients, so their last bits do not repeat.
+namespace gpu {
+
+template <typename T>
+void DeformableConvForward(const ConvGeometry& geometry, const ConvOperands<const T>& in, T* top);
+
+template <typename T>
+void DeformableConvBackward(const ConvGeometry& geometry, const ConvOperands<const T>& in,
+                            const T* top_diff, const ConvOperands<T>& diff);
+
+}  // namespace gpu
 }  // namespace caffe::dcn
 
 #endif  // CAFFE_KERNELS_DEFORMABLE_CONV_HPP_

@@ -2,8 +2,6 @@
 #ifndef CAFFE_KERNELS_PROPOSALS_HPP_
 #define CAFFE_KERNELS_PROPOSALS_HPP_
 
-#include <vector>
-
 #include "caffe/kernels/anchors.hpp"
 
 namespace caffe::dcn {
@@ -14,18 +12,34 @@ struct ProposalRules {
 };
 
 template <typename T>
-struct Proposal {
-  Box<T> box;
-  T score;  // the probability of any class but the background
-  int anchor;
+struct ProposalInputs {
+  const T* probabilities;  // (classes, anchors)
+  const T* deltas;         // (shapes, 4, height, width)
+  int classes;
+  ImageInfo<T> image;
 };
 
-// Best first. The probabilities are (classes, anchors), and the deltas (shapes, 4, height, width).
+// Each has room for after_nms rows, or one for every anchor. The last two are optional.
 template <typename T>
-std::vector<Proposal<T>> Propose(const Anchors<T>& anchors, const ProposalRules& rules,
-                                 const ImageInfo<T>& image, const T* probabilities, int classes,
-                                 const T* deltas);
+struct ProposalTops {
+  T* rois;           // (rows, {0, x1, y1, x2, y2})
+  T* scores;         // the probability of any class but the background
+  T* probabilities;  // (rows, classes)
+};
 
+// Writes the rows, best first, and returns their number.
+template <typename T>
+int Propose(const Anchors<T>& anchors, const ProposalRules& rules, const ProposalInputs<T>& in,
+            const ProposalTops<T>& top);
+
+namespace gpu {
+
+// Only that number comes back from the device.
+template <typename T>
+int Propose(const Anchors<T>& anchors, const ProposalRules& rules, const ProposalInputs<T>& in,
+            const ProposalTops<T>& top);
+
+}  // namespace gpu
 }  // namespace caffe::dcn
 
 #endif  // CAFFE_KERNELS_PROPOSALS_HPP_

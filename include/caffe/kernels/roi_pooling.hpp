@@ -20,9 +20,9 @@ struct RoiGeometry {
   int part_size = 0;
   float offset_scale = 0;
 
-  int channels() const { return outputs * group_size * group_size; }
-  int pixels() const { return height * width; }
-  int bins() const { return pooled_height * pooled_width; }
+  constexpr int channels() const { return outputs * group_size * group_size; }
+  constexpr int pixels() const { return height * width; }
+  constexpr int bins() const { return pooled_height * pooled_width; }
 };
 
 template <typename T>
@@ -41,6 +41,17 @@ template <typename T>
 void RoiPoolingBackward(const RoiGeometry& geometry, const RoiInputs<T>& in, const T* top_diff,
                         T* data_diff, T* offset_diff);
 
+// The same on device pointers. Atomics sum the gradients, so their last bits do not repeat.
+namespace gpu {
+
+template <typename T>
+void RoiPoolingForward(const RoiGeometry& geometry, const RoiInputs<T>& in, T* top);
+
+template <typename T>
+void RoiPoolingBackward(const RoiGeometry& geometry, const RoiInputs<T>& in, const T* top_diff,
+                        T* data_diff, T* offset_diff);
+
+}  // namespace gpu
 }  // namespace caffe::dcn
 
 #endif  // CAFFE_KERNELS_ROI_POOLING_HPP_

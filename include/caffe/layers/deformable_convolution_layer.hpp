@@ -3,33 +3,32 @@
 
 #include <vector>
 
-#include "caffe/blob.hpp"
+#include "caffe/dcn/two_device_layer.hpp"
 #include "caffe/kernels/deformable_conv.hpp"
-#include "caffe/layer.hpp"
 
 namespace caffe {
 
 // A convolution whose taps are moved by learned offsets (Dai et al., 2017).
 // Bottoms: data, offset and optionally the mask of DCNv2. Its weights are those of Convolution.
 template <typename Dtype>
-class DeformableConvolutionLayer : public Layer<Dtype> {
+class DeformableConvolutionLayer : public TwoDeviceLayer<Dtype> {
  public:
   using Blobs = vector<Blob<Dtype>*>;
 
-  explicit DeformableConvolutionLayer(const LayerParameter& param) : Layer<Dtype>(param) {}
+  explicit DeformableConvolutionLayer(const LayerParameter& param) : TwoDeviceLayer<Dtype>(param) {}
   void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
   void Reshape(const Blobs& bottom, const Blobs& top) override;
   const char* type() const override { return "DeformableConvolution"; }
 
  protected:
   void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
-  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
-  void Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
-                    const Blobs& bottom) override;
+  void ForwardOn(Device<Dtype> device, const Blobs& bottom, const Blobs& top) override;
+  void BackwardOn(Device<Dtype> device, const Blobs& top, const vector<bool>& propagate_down,
+                  const Blobs& bottom) override;
 
  private:
   vector<vector<int>> ParameterShapes() const;
-  dcn::ConvOperands<const Dtype> Operands(const Blobs& bottom) const;
+  dcn::ConvOperands<const Dtype> Operands(Device<Dtype> device, const Blobs& bottom) const;
 
   dcn::ConvGeometry geometry_;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "caffe/dcn/forward_only_layer.hpp"
+#include "caffe/dcn/two_device_layer.hpp"
 #include "caffe/kernels/anchors.hpp"
 #include "caffe/kernels/box_sampling.hpp"
 #include "caffe/kernels/proposals.hpp"
@@ -24,9 +25,15 @@ class ProposalLayer : public ForwardOnlyLayer<Dtype> {
   const char* type() const override { return "Proposal"; }
 
  protected:
-  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
+  void Forward_cpu(const Blobs& bottom, const Blobs& top) override {
+    ForwardOn({false}, bottom, top);
+  }
+  void Forward_gpu(const Blobs& bottom, const Blobs& top) override {
+    ForwardOn({true}, bottom, top);
+  }
 
  private:
+  void ForwardOn(Device<Dtype> device, const Blobs& bottom, const Blobs& top);
   void ReshapeTops(const Blobs& top, int rois) const;
 
   dcn::Anchors<Dtype> anchors_;

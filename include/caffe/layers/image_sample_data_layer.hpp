@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <future>
 #include <memory>
 #include <optional>
@@ -31,6 +32,9 @@ class ImageSampleDataLayer : public Layer<Dtype> {
   // Goes on as if `batches` forward passes had been made.
   void Seek(uint64_t batches);
 
+  // Called in each forward pass, with the batch's number among those of all ranks.
+  std::function<void(uint64_t)> on_batch;
+
  protected:
   void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
   void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
@@ -44,6 +48,7 @@ class ImageSampleDataLayer : public Layer<Dtype> {
   };
   using Batch = vector<Top>;
 
+  uint64_t AmongAllRanks(uint64_t batch) const { return batch * ranks_ + rank_; }
   void Prefetch();
   Batch Load(vector<dcn::SampleSchedule::Draw> draws) const;
 

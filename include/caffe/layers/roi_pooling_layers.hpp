@@ -3,9 +3,8 @@
 
 #include <vector>
 
-#include "caffe/blob.hpp"
+#include "caffe/dcn/two_device_layer.hpp"
 #include "caffe/kernels/roi_pooling.hpp"
-#include "caffe/layer.hpp"
 
 namespace caffe {
 
@@ -13,11 +12,11 @@ namespace caffe {
 // (image, x1, y1, x2, y2), and for deformable pooling the offsets. The three layers below differ
 // only in the geometry that they read from their settings.
 template <typename Dtype>
-class BaseRoiPoolingLayer : public Layer<Dtype> {
+class BaseRoiPoolingLayer : public TwoDeviceLayer<Dtype> {
  public:
   using Blobs = vector<Blob<Dtype>*>;
 
-  explicit BaseRoiPoolingLayer(const LayerParameter& param) : Layer<Dtype>(param) {}
+  explicit BaseRoiPoolingLayer(const LayerParameter& param) : TwoDeviceLayer<Dtype>(param) {}
   void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
   void Reshape(const Blobs& bottom, const Blobs& top) override;
   bool AllowForceBackward(int bottom_index) const override { return bottom_index != 1; }
@@ -26,12 +25,12 @@ class BaseRoiPoolingLayer : public Layer<Dtype> {
   virtual dcn::RoiGeometry ReadGeometry(int bottoms) const = 0;
 
   void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
-  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
-  void Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
-                    const Blobs& bottom) override;
+  void ForwardOn(Device<Dtype> device, const Blobs& bottom, const Blobs& top) override;
+  void BackwardOn(Device<Dtype> device, const Blobs& top, const vector<bool>& propagate_down,
+                  const Blobs& bottom) override;
 
  private:
-  dcn::RoiInputs<Dtype> CheckedInputs(const Blobs& bottom) const;
+  dcn::RoiInputs<Dtype> CheckedInputs(Device<Dtype> device, const Blobs& bottom) const;
 
   dcn::RoiGeometry geometry_;
 };

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "caffe/kernels/boxes.hpp"
+#include "caffe/dcn/two_device_layer.hpp"
+#include "caffe/kernels/smooth_l1.hpp"
 #include "caffe/layers/loss_layer.hpp"
 
 namespace caffe {
@@ -11,11 +12,12 @@ namespace caffe {
 // The sum of outside * SmoothL1(inside * (prediction - target)), over a normaliser.
 // Bottoms: the prediction and the target, then optionally the inside and the outside weights.
 template <typename Dtype>
-class SmoothL1LossLayer : public LossLayer<Dtype> {
+class SmoothL1LossLayer : public TwoDeviceLayer<Dtype, LossLayer<Dtype>> {
  public:
   using Blobs = vector<Blob<Dtype>*>;
 
-  explicit SmoothL1LossLayer(const LayerParameter& param) : LossLayer<Dtype>(param) {}
+  explicit SmoothL1LossLayer(const LayerParameter& param)
+      : TwoDeviceLayer<Dtype, LossLayer<Dtype>>(param) {}
   void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
   void Reshape(const Blobs& bottom, const Blobs& top) override;
   const char* type() const override { return "SmoothL1Loss"; }
@@ -23,11 +25,13 @@ class SmoothL1LossLayer : public LossLayer<Dtype> {
 
  protected:
   void CheckBlobCounts(const Blobs& bottom, const Blobs& top) override;
-  void Forward_cpu(const Blobs& bottom, const Blobs& top) override;
-  void Backward_cpu(const Blobs& top, const vector<bool>& propagate_down,
-                    const Blobs& bottom) override;
+  void ForwardOn(Device<Dtype> device, const Blobs& bottom, const Blobs& top) override;
+  void BackwardOn(Device<Dtype> device, const Blobs& top, const vector<bool>& propagate_down,
+                  const Blobs& bottom) override;
 
  private:
+  dcn::SmoothL1Terms<Dtype> Terms(Device<Dtype> device, const Blobs& bottom) const;
+
   dcn::SmoothL1<Dtype> function_;
   Dtype normalizer_ = 1;
 };

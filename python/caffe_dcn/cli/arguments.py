@@ -26,6 +26,14 @@ def _sizes(least: int) -> Callable[[str], list[int]]:
     return sizes
 
 
+def gpu_list(text: str) -> list[int]:
+    """An empty list stands for all."""
+    gpus = [] if text == "all" else list(map(_whole_number(0), text.split(",")))
+    if len(set(gpus)) < len(gpus):
+        raise ArgumentTypeError(f"names a GPU twice: {text}")
+    return gpus
+
+
 def _add_new(parser: ArgumentParser) -> None:
     parser.set_defaults(**{f.name: f.default for f in fields(NewOptions) if f.name != "model"})
     add = parser.add_argument
@@ -148,7 +156,8 @@ def parser() -> ArgumentParser:
         subparser.set_defaults(action=action)
         return subparser
 
-    _add_new(command(commands.new))
+    new = command(commands.new)
+    _add_new(new)
     train, evaluate, predict, tune = map(
         command, (commands.train, commands.evaluate, commands.predict, commands.tune_crf)
     )
@@ -157,6 +166,14 @@ def parser() -> ArgumentParser:
     for it in (evaluate, predict, tune):
         it.add_argument(
             "--weights", type=Path, metavar="FILE", help="a caffemodel (the newest snapshot)"
+        )
+    for it in (new, evaluate, predict, tune):
+        it.add_argument(
+            "--gpu", type=_whole_number(0), metavar="N", help="run networks on this GPU (the CPU)"
+        )
+    for it, default in ((train, "the CPU"), (command(commands.check), "all")):
+        it.add_argument(
+            "--gpu", type=gpu_list, metavar="N,...|all", help=f"the GPUs to use ({default})"
         )
     for it in (evaluate, tune):
         it.add_argument("--data", type=Path, metavar="DIR", help="a dataset (the run's own copy)")

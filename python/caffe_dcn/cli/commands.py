@@ -21,7 +21,7 @@ def new(arguments: Namespace) -> None:
     from caffe_dcn.creation import create_run
 
     options = NewOptions(**{f.name: getattr(arguments, f.name) for f in fields(NewOptions)})
-    create_run(options, arguments.data, arguments.out)
+    create_run(options, arguments.data, arguments.out, arguments.gpu)
     print(f"Made {arguments.out}. Next: caffe-dcn train {shlex.quote(str(arguments.out))}")
 
 
@@ -31,7 +31,7 @@ def train(arguments: Namespace) -> None:
     from caffe_dcn.run import Run
 
     run = Run.open(arguments.run)
-    reached, complete = training.train(run)
+    reached, complete = training.train(run, arguments.gpu)
     if reached < complete:
         print(f"Stopped at iteration {reached} of {complete}. The same command resumes.")
         sys.exit(INTERRUPTED)
@@ -83,8 +83,24 @@ def tune_crf(arguments: Namespace) -> None:
     )
 
 
+def check(arguments: Namespace) -> None:
+    """compare each layer's results on your GPUs with those on the CPU"""
+    from caffe_dcn import gpu_check
+    from caffe_dcn.devices import usable_gpus
+
+    wrong = 0
+    for gpu in usable_gpus(arguments.gpu or ()):
+        print(f"GPU {gpu}: the largest difference from the CPU, as a share of the largest value")
+        for kind, error, array in gpu_check.compare(gpu):
+            agrees = error <= gpu_check.tolerance()
+            print(f"  {kind:24}{error:8.1e}  {'ok' if agrees else f'WRONG: {array}'}")
+            wrong += not agrees
+    if wrong:
+        raise DcnError(f"{wrong} of these differ by more than {gpu_check.tolerance():g}")
+
+
 def _model_and_options(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
-    model = caffe_dcn.load(arguments.run, arguments.weights)
+    model = caffe_dcn.load(arguments.run, arguments.weights, arguments.gpu)
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     own, foreign = _DETECTOR_OPTIONS, _SEGMENTER_OPTIONS
     if model.run.model not in DETECTORS:

@@ -8,6 +8,7 @@ import numpy as np
 
 from caffe_dcn.datasets.dataset import Size
 from caffe_dcn.detection.detections import Candidates, Detection, Floats, select
+from caffe_dcn.devices import running_on
 from caffe_dcn.errors import DcnError
 from caffe_dcn.images import Pixels
 from caffe_dcn.model import Model, Photo, pixels_of
@@ -21,10 +22,10 @@ from caffe_dcn.run import PROPOSER, Run
 class Detector(Model):
     """Call it with a file name, a Pillow image or an (H, W, 3) uint8 RGB array."""
 
-    def __init__(self, run: Run, weights: Path | None = None) -> None:
-        super().__init__(run, weights)
+    def __init__(self, run: Run, weights: Path | None = None, gpu: int | None = None) -> None:
+        super().__init__(run, weights, gpu)
         fixed = ROIS in self.net.inputs
-        self._proposer = Detector(Run.open(run.folder / PROPOSER)) if fixed else None
+        self._proposer = Detector(Run.open(run.folder / PROPOSER), gpu=gpu) if fixed else None
 
     def __call__(
         self,
@@ -44,13 +45,14 @@ class Detector(Model):
         proposals = self._proposer.proposals(rgb) if self._proposer else None
         rounds = []
         for preprocessing in map(self._at_scale, scales or [self.run.preprocessing.short_side]):
-            size = self._feed_image(rgb, preprocessing)
-            if proposals is not None:
-                self._feed_regions(_rescale(proposals, _size(rgb), size))
-            self.net.forward()
-            found = [self._candidates()]
-            if box_average and BOXES in self.net.blobs:
-                found.append(self._refine(found[0]))
+            with running_on(self.gpu):
+                size = self._feed_image(rgb, preprocessing)
+                if proposals is not None:
+                    self._feed_regions(_rescale(proposals, _size(rgb), size))
+                self.net.forward()
+                found = [self._candidates()]
+                if box_average and BOXES in self.net.blobs:
+                    found.append(self._refine(found[0]))
             rounds += [it._replace(boxes=_rescale(it.boxes, size, _size(rgb))) for it in found]
         return select(rounds, self.classes, min_score, limit, box_average)
 
@@ -59,9 +61,10 @@ class Detector(Model):
         rgb = pixels_of(image)
         if self._proposer:
             return self._proposer.proposals(rgb)
-        size = self._feed_image(rgb, self.run.preprocessing)
-        self.net.forward(end=ROIS)
-        return _rescale(self.net.blobs[ROIS].data[:, 1:], size, _size(rgb))
+        with running_on(self.gpu):
+            size = self._feed_image(rgb, self.run.preprocessing)
+            self.net.forward(end=ROIS)
+            return _rescale(self.net.blobs[ROIS].data[:, 1:], size, _size(rgb))
 
     def _needed_blobs(self) -> list[str]:
         """The maps that the region head reads, so that it can run again by itself."""

@@ -110,6 +110,7 @@ class AlignedInceptionClassifier(Classifier):
     schedule: ClassVar = {
         "max_iter": 600_000,
         "iter_size": 8,
+        "share_iter_size": True,
         "base_lr": 0.1,
         "lr_policy": "step",
         "stepsize": 150_000,

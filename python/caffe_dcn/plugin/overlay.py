@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError
-from caffe_dcn.plugin.edits import CAFFE_PROTO, all_edits, without_our_blocks
+from caffe_dcn.plugin.blocks import without_our_blocks
+from caffe_dcn.plugin.edits import CAFFE_PROTO, all_edits
 
 # Caffe's builds compile whatever lies under src/caffe.
 _DESTINATIONS = {"include": "include", "layers": "src/caffe/dcn"}

@@ -41,6 +41,7 @@ def _dcn(options: NewOptions, key: tuple[str, str]) -> Recipe:
         {
             "max_iter": iterations,
             "iter_size": _GPUS,
+            "share_iter_size": True,
             "base_lr": 1e-3,
             "lr_policy": "multistep",
             "stepvalue": [2 * iterations // 3],
@@ -62,6 +63,7 @@ def _deeplab_v2(options: NewOptions) -> Recipe:
         {
             "max_iter": options.iterations or 20_000,
             "iter_size": 1 if is_vgg else 10,
+            "share_iter_size": True,
             "base_lr": 1e-3 if is_vgg else 2.5e-4,
             "lr_policy": "poly",
             "power": 0.9,

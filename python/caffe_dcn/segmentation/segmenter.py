@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from caffe_dcn.devices import running_on
 from caffe_dcn.images import Pixels
 from caffe_dcn.model import Model, Photo, pixels_of
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
@@ -45,9 +46,10 @@ class Segmenter(Model):
 
     def _forward(self, rgb: Pixels, layer: str) -> Planes:
         preprocessing = self.run.preprocessing
-        self._feed(INPUT, preprocessing(rgb)[None])
         height, width = preprocessing.scaled_size(rgb.shape[0], rgb.shape[1])
-        planes: Planes = self.net.forward(end=layer)[layer][0, :, :height, :width]
+        with running_on(self.gpu):
+            self._feed(INPUT, preprocessing(rgb)[None])
+            planes: Planes = self.net.forward(end=layer)[layer][0, :, :height, :width]
         return planes
 
 

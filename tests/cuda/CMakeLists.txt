@@ -1,0 +1,47 @@
+# Builds the kernels without Caffe, up to three times over, each behind kernel_library.cpp:
+#   libcpu.so   the CPU code, if Highway is installed
+#   libhost.so  the CUDA source on the host, through host/
+#   libgpu.so   the CUDA source by nvcc, with -DCAFFE_DCN_CUDA=ON
+cmake_minimum_required(VERSION 3.22)
+project(kernel_libraries LANGUAGES CXX)
+option(CAFFE_DCN_CUDA "Build libgpu.so" OFF)
+option(SANITIZE "Build libhost.so with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(root ${PROJECT_SOURCE_DIR}/../..)
+set(kernels ${root}/layers/kernels)
+include_directories(${root}/include ${kernels})
+add_compile_options(-O2 "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off>")
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${kernels}/*.cu)
+
+find_library(highway hwy)
+if(highway)
+  find_package(OpenMP REQUIRED)
+  list(TRANSFORM cuda_sources REPLACE "\\.cu$" .cpp OUTPUT_VARIABLE cpu_sources)
+  add_library(cpu MODULE kernel_library.cpp ${cpu_sources} ${kernels}/box_overlaps.cpp)
+  target_compile_definitions(cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
+  target_link_libraries(cpu PRIVATE OpenMP::OpenMP_CXX ${highway})
+endif()
+
+list(TRANSFORM cuda_sources REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE includes)
+string(JOIN "" includes ${includes})
+file(CONFIGURE OUTPUT cuda_sources.cpp CONTENT "${includes}" @ONLY)
+add_library(host MODULE kernel_library.cpp host/threads.cpp ${PROJECT_BINARY_DIR}/cuda_sources.cpp)
+target_include_directories(host PRIVATE host)
+target_compile_definitions(host PRIVATE ON_GPU DCN_MAX_COLUMN_BYTES=100000)
+if(SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(host PRIVATE -g1 -O1 -Werror ${sanitizers})
+  target_link_options(host PRIVATE ${sanitizers})
+endif()
+
+if(CAFFE_DCN_CUDA)
+  include(${root}/cmake/cuda.cmake)
+  use_nvidia(cuda_settings cudart cuda_runtime.h ${cuda_major})
+  use_nvidia(cuda_settings cublas cublas_v2.h ${cuda_major})
+  add_library(gpu MODULE kernel_library.cpp ${cuda_sources})
+  target_compile_definitions(gpu PRIVATE ON_GPU)
+  target_compile_options(gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Werror=all-warnings>")
+  target_link_libraries(gpu PRIVATE cuda_settings)
+  target_link_options(gpu PRIVATE LINKER:--no-undefined)
+endif()
