@@ -103,12 +103,6 @@ set_target_properties(caffe PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 32)
 set_source_files_properties(${proto}/caffe.pb.cc ${tree}/src/caffe/layer_factory.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-if(CAFFE_DCN_CUDA)
-  include(cmake/caffe_cuda.cmake)
-else()
-  target_compile_definitions(caffe_settings INTERFACE CPU_ONLY)
-endif()
-
 add_executable(caffe_cli ${tree}/tools/caffe.cpp)
 target_link_libraries(caffe_cli PRIVATE caffe $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:Python::Python>)
 set_target_properties(caffe_cli PROPERTIES OUTPUT_NAME caffe RUNTIME_OUTPUT_DIRECTORY bin
@@ -117,6 +111,12 @@ set_target_properties(caffe_cli PROPERTIES OUTPUT_NAME caffe RUNTIME_OUTPUT_DIRE
 Python_add_library(_caffe MODULE ${tree}/python/caffe/_caffe.cpp)
 target_link_libraries(_caffe PRIVATE caffe Python::NumPy)
 set_target_properties(_caffe PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+if(CAFFE_DCN_CUDA)
+  include(cmake/caffe_cuda.cmake)
+else()
+  target_compile_definitions(caffe_settings INTERFACE CPU_ONLY)
+endif()
 
 # Python's own way to the kernels, without Caffe.
 add_custom_command(

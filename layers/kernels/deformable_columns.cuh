@@ -117,11 +117,14 @@ class ColumnTile {
     return sample.corner + int64_t{k / 2 * grid_.g.x.input + k % 2} * grid_.g.channels + channel;
   }
 
-  __device__ Channels Corner(const T* data, const Sample<T>& sample, int k, int channel) const {
-    Channels values;
-    for (T& value : values.value) value = 0;
-    if (sample.on_map >> k & 1) values = Channels::Load(data + CornerIndex(sample, k, channel));
-    return values;
+  // All four before any is used, so that their latencies overlap. Off the map they are zero.
+  __device__ void LoadCorners(const T* data, const Sample<T>& sample, int channel,
+                              Channels (&corners)[4]) const {
+    for (int k = 0; k < 4; ++k) {
+      for (T& value : corners[k].value) value = 0;
+      if (sample.on_map >> k & 1)
+        corners[k] = Channels::Load(data + CornerIndex(sample, k, channel));
+    }
   }
 
   // In an array with `planes` planes for each field: the mask has one, and the offsets two.
@@ -171,11 +174,11 @@ __global__ void __launch_bounds__(kBlockThreads)
     if (!tile.Has(row)) return;
     const Sample<T> sample = samples[row];
     tile.ForEachPack(row, [&](int channel, int64_t index) {
-      Pack<T, kWidth> sum{};
+      Pack<T, kWidth> corners[4], sum{};
+      tile.LoadCorners(data, sample, channel, corners);
       for (int k = 0; k < 4; ++k) {
-        const Pack<T, kWidth> corner = tile.Corner(data, sample, k, channel);
         for (int i = 0; i < kWidth; ++i) {
-          sum.value[i] = std::fma(sample.Weight(k), corner.value[i], sum.value[i]);
+          sum.value[i] = std::fma(sample.Weight(k), corners[k].value[i], sum.value[i]);
         }
       }
       sum.Store(columns + index);
@@ -199,7 +202,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     const auto differentiate = [&](int channel, int64_t index) {
       const Channels gradient = Channels::Load(columns + index);
       Channels corners[4], column;
-      for (int k = 0; k < 4; ++k) corners[k] = tile.Corner(data, s, k, channel);
+      tile.LoadCorners(data, s, channel, corners);
       for (int k = 0; k < 4; ++k) {
         if (!diff.data || !(s.on_map >> k & 1)) continue;
         gradient.AtomicAdd(s.Weight(k), diff.data + tile.CornerIndex(s, k, channel));
