@@ -4,36 +4,22 @@
 cmake_minimum_required(VERSION 3.22)
 project(caffe_dcn LANGUAGES C CXX)
 
-set(CAFFE_ROOT "$ENV{CAFFE_ROOT}" CACHE PATH "A BVLC Caffe source tree, which is only read")
+set(CAFFE_ROOT "$ENV{CAFFE_ROOT}" CACHE PATH "A BVLC Caffe tree to read, instead of Debian's")
 option(CAFFE_DCN_CUDA "Build for NVIDIA GPUs too, with cuDNN and NCCL" OFF)
 option(CAFFE_DCN_PYTHON_LAYER "Support Python layers, which ties `caffe` to this Python" ON)
 option(CAFFE_DCN_WERROR "Treat warnings in our own code as errors" OFF)
-if(NOT CAFFE_ROOT)
-  message(FATAL_ERROR "Run scripts/setup.sh, or set CAFFE_ROOT to a BVLC Caffe source tree.")
-endif()
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development NumPy)
-set(boost_python python${Python_VERSION_MAJOR}${Python_VERSION_MINOR})
-find_package(Boost CONFIG REQUIRED COMPONENTS filesystem thread ${boost_python})
-find_package(HDF5 REQUIRED COMPONENTS C HL)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(PkgConfig REQUIRED)
-find_package(Protobuf REQUIRED)
-pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET gflags libglog lmdb)
-# The OpenMP build shares our threads. Debian's default one, if installed too, would bring its own.
-find_library(openblas openblas HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp REQUIRED)
-# OpenCV's package files come only with the whole suite, of which Caffe needs three modules.
-find_path(opencv_include opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4 REQUIRED)
-foreach(module core imgcodecs imgproc)
-  find_library(opencv_${module} opencv_${module} REQUIRED)
-  list(APPEND opencv_libraries ${opencv_${module}})
-endforeach()
+include(cmake/dependencies.cmake)
+if(NOT CAFFE_ROOT)
+  set(CAFFE_ROOT ${PROJECT_BINARY_DIR}/caffe-source)
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/setup/get_caffe.sh ${CAFFE_ROOT}
+                  COMMAND_ERROR_IS_FATAL ANY)
+endif()
 if(CAFFE_DCN_CUDA)
   include(cmake/cuda.cmake)
 endif()
@@ -69,8 +55,8 @@ target_compile_definitions(caffe_settings INTERFACE
   $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:WITH_PYTHON_LAYER>)
 target_link_libraries(caffe_settings INTERFACE
   Boost::filesystem Boost::thread $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:Boost::${boost_python}>
-  hdf5::hdf5 hdf5::hdf5_hl OpenMP::OpenMP_CXX PkgConfig::libraries protobuf::libprotobuf
-  ${openblas} ${opencv_libraries})
+  hdf5::hdf5 hdf5::hdf5_hl OpenMP::OpenMP_CXX PkgConfig::gflags PkgConfig::libglog PkgConfig::lmdb
+  protobuf::libprotobuf ${openblas} ${opencv_libraries})
 
 # Our headers are taken from include/ rather than the staged copy, so that they get warnings too.
 add_library(plugin_settings INTERFACE)
@@ -84,12 +70,12 @@ target_include_directories(kernels PRIVATE ${tree}/src/caffe/dcn/kernels)
 # The first lets loops with comparisons vectorise; NaN and infinity keep their meaning. The second
 # fuses only where we ask, so that a bin's edge rounds to the same cell on every CPU.
 target_compile_options(kernels PRIVATE -fno-trapping-math -ffp-contract=off)
-target_link_libraries(kernels PRIVATE plugin_settings OpenMP::OpenMP_CXX PkgConfig::highway)
+target_link_libraries(kernels PRIVATE plugin_settings OpenMP::OpenMP_CXX PkgConfig::libhwy)
 
 file(GLOB_RECURSE plugin_sources ${tree}/src/caffe/dcn/*.cpp)
 list(REMOVE_ITEM plugin_sources ${kernel_sources})
 add_library(plugin OBJECT ${plugin_sources})
-target_link_libraries(plugin PRIVATE plugin_settings caffe_settings PkgConfig::highway)
+target_link_libraries(plugin PRIVATE plugin_settings caffe_settings PkgConfig::libhwy)
 target_precompile_headers(plugin PRIVATE <caffe/layer.hpp>)
 
 # Shared, because a static library would drop the layers' registration.
@@ -135,7 +121,10 @@ endforeach()
 
 # The tests' way to run layers in double precision, which pycaffe lacks.
 add_library(layer_probe MODULE tests/layer_probe.cpp)
-target_link_libraries(layer_probe PRIVATE plugin_settings caffe PkgConfig::highway)
+if(NOT SKBUILD_STATE STREQUAL editable)
+  set_target_properties(layer_probe PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+target_link_libraries(layer_probe PRIVATE plugin_settings caffe PkgConfig::libhwy)
 
 # Caffe's own tests, which scripts/test_caffe.sh asks for.
 file(GLOB caffe_tests ${tree}/src/caffe/test/test_*.cpp)
@@ -151,4 +140,7 @@ install(TARGETS _kernels LIBRARY DESTINATION caffe_dcn)
 install(TARGETS caffe_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(DIRECTORY ${tree}/python/caffe DESTINATION .
         FILES_MATCHING PATTERN *.py PATTERN *.npy PATTERN test EXCLUDE PATTERN proto EXCLUDE)
+if(SKBUILD_STATE STREQUAL wheel)  # for `caffe-dcn install`
+  install(DIRECTORY include layers proto DESTINATION caffe_dcn/plugin/sources)
+endif()
 install(FILES ${proto}/__init__.py ${proto}/caffe_pb2.py DESTINATION caffe/proto)

@@ -1,12 +1,10 @@
 """One of our layers, run through pycaffe."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from measuring import Array
 
-from caffe_dcn.pycaffe import caffe, write_prototxt
+from caffe_dcn.pycaffe import caffe, make_net
 
 _BOTTOMS = ("data", "rois", "offset", "mask")
 
@@ -20,9 +18,7 @@ class CaffeLayer:
         spec.top = getattr(caffe.layers, kind)(*(spec[name] for name in bottoms), **settings)
         definition = spec.to_proto()
         definition.force_backward = True
-        with tempfile.TemporaryDirectory() as folder:
-            write_prototxt(definition, Path(folder, "net.prototxt"))
-            self.net = caffe.Net(f"{folder}/net.prototxt", caffe.TRAIN)
+        self.net = make_net(definition, caffe.TRAIN)
         self.blobs: dict[str, Any] = {name: self.net.blobs[name] for name in bottoms}
         if "weight" in operands:
             self.blobs["weight"] = self.net.params["top"][0]

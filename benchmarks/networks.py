@@ -17,11 +17,12 @@ import numpy as np
 from measuring import check, median_ms, print_heading, print_row
 from network_graph import Graph, read_graph
 from network_workloads import WORKLOADS, Workload
-from onnx_twin import onnx_model
 from runtimes import onnx_runtime_model, open_vino_model
 from torch_twin import TorchTwin
 
 from caffe_dcn import run
+from caffe_dcn.exporting.network import onnx_model
+from caffe_dcn.networks.wiring import ancestors
 from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt
 
 COLUMNS = (
@@ -68,7 +69,9 @@ def inference_ms(work: Workload, folder: Path, rounds: int) -> list[float]:
     net, stock = (loaded(folder, "deploy", engine)[0] for engine in ("on", "off"))
     check("Caffe's own layers", net.blobs[work.checked].data, stock.blobs[work.checked].data)
     graph = checked_graph(work, folder, "deploy", net)
-    model, data = onnx_model(graph, work.last_map), {"data": graph.feeds["data"]}
+    layers = read_prototxt(caffe_pb2.NetParameter(), folder / "deploy.prototxt").layer
+    maps_only = onnx_model(ancestors(layers, [work.last_map]), net, [work.last_map], any_size=False)
+    model, data = maps_only.SerializeToString(), {"data": graph.feeds["data"]}
     runtimes = {
         "ONNX Runtime": onnx_runtime_model(model, data),
         "OpenVINO": open_vino_model(model, data),

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/join.hpp>
 #include <memory>
 #include <string>
 
@@ -65,17 +64,6 @@ dcn::ConvGeometry ReadGeometry(const LayerParameter& layer) {
   return g;
 }
 
-template <typename Dtype>
-void Fill(const LayerParameter& layer, const FillerParameter& filler, Blob<Dtype>* blob) {
-  // GetFiller aborts on any other.
-  const vector<string> types{"constant", "gaussian", "positive_unitball", "uniform",
-                             "xavier",   "msra",     "bilinear"};
-  Require(std::count(types.begin(), types.end(), filler.type()), layer,
-          "a filler's type must be one of ", boost::join(types, ", "), ", got '", filler.type(),
-          "'");
-  std::unique_ptr<Filler<Dtype>>(GetFiller<Dtype>(filler))->Fill(blob);
-}
-
 }  // namespace
 
 template <typename Dtype>
@@ -105,7 +93,8 @@ void DeformableConvolutionLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Bl
   if (this->blobs_.empty()) {
     for (size_t i = 0; i < shapes.size(); ++i) {
       this->blobs_.emplace_back(new Blob<Dtype>(shapes[i]));
-      Fill(layer, i == 0 ? p.weight_filler() : p.bias_filler(), this->blobs_[i].get());
+      const FillerParameter& filler = i == 0 ? p.weight_filler() : p.bias_filler();
+      std::unique_ptr<Filler<Dtype>>(GetFiller<Dtype>(filler))->Fill(this->blobs_[i].get());
     }
   }
   Require(size_t(layer.param_size()) <= shapes.size(), layer, "takes at most ", shapes.size(),
@@ -174,6 +163,14 @@ void DeformableConvolutionLayer<Dtype>::BackwardOn(Device<Dtype> device, const B
   DCN_KERNEL(device, DeformableConvBackward)(
       geometry_, Operands(device, bottom), device.diff(top[0]),
       {bottom_diff(0), bottom_diff(1), bottom_diff(2), parameter_diff(0), parameter_diff(1)});
+}
+
+template <typename Dtype>
+void DeformableConvolutionLayer<Dtype>::ToProto(LayerParameter* param, bool write_diff) {
+  Layer<Dtype>::ToProto(param, write_diff);
+  // Even the default, to tell our snapshots from those of older ports.
+  DeformableConvolutionParameter& settings = *param->mutable_deformable_convolution_param();
+  settings.set_border(settings.border());
 }
 
 template <typename Dtype>

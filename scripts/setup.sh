@@ -3,7 +3,7 @@
 # .venv/bin. Set CAFFE_ROOT to build from your own Caffe tree, which is only read.
 # CUDA is used where there are a GPU and nvcc; CAFFE_DCN_CUDA=on or off forces the choice.
 #
-# Usage: scripts/setup.sh [quickstart] [test] [benchmark] [mpi]   (each adds what that task needs)
+# Usage: scripts/setup.sh [quickstart] [test] [benchmark] [mpi] [onnx]   (each adds what that task needs)
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 log=$root/build/setup.log
@@ -60,10 +60,11 @@ extras=()
 for task in "$@"; do
   case $task in
     quickstart) packages+=(dataset-fashion-mnist) ;;
-    benchmark) extras+=(benchmark) ;;
+    benchmark) extras+=(onnx benchmark) ;;
+    onnx) extras+=(onnx) ;;
     mpi) packages+=(openmpi-bin) extras+=(mpi) ;;
-    test) packages+=(openmpi-bin) extras+=(mpi test) ;;
-    *) die "unknown task '$task'; the tasks are quickstart, test, benchmark and mpi." ;;
+    test) packages+=(openmpi-bin) extras+=(mpi onnx test) ;;
+    *) die "unknown task '$task'; the tasks are quickstart, test, benchmark, mpi and onnx." ;;
   esac
 done
 if [[ ${CAFFE_ROOT:-} ]]; then

@@ -81,3 +81,15 @@ def trained_detector(tmp_path_factory, overfit):
         return overfit(write_voc_boxes(folder / "data"), folder / "run", model, "--iterations", 250)
 
     return trained
+
+
+@pytest.fixture
+def cli(capsys):
+    """Calls `caffe-dcn`, and returns what it printed."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        main(list(map(str, arguments)))
+        return capsys.readouterr().out
+
+    return call

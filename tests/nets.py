@@ -1,17 +1,8 @@
 """Networks for tests, from text or from a NetParameter."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
-from caffe_dcn.pycaffe import caffe
-
-
-def make_net(definition, phase=caffe.TEST):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "net.prototxt").write_text(str(definition), "utf-8")
-        return caffe.Net(f"{folder}/net.prototxt", phase)
+from caffe_dcn.pycaffe import make_net
 
 
 def feed(net, **arrays):

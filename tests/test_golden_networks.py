@@ -6,7 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from nets import feed, make_net, parameter_count
+from test_import_mxnet import params_file
 
+import caffe_dcn
+from caffe_dcn.cli import main
 from caffe_dcn.networks.deeplab import DeepLab
 from caffe_dcn.networks.detectors import DetectorNet
 from caffe_dcn.networks.region_heads import FasterRcnnHead, RfcnHead
@@ -37,20 +40,34 @@ def golden_parameter(name, shape):
     return 1 + 0.3 * uniform if kind == "var" else 0.05 * uniform
 
 
-def run_golden(shared, model):
-    """Checks the trunk, and returns our blobs and the golden arrays."""
-    golden, net = np.load(shared / f"golden/net_{model}_dcn.npz"), release(model)
-    for name, blobs in net.params.items():
-        kinds = ("weight", "bias")
+def golden_checkpoint(model):
+    """As the authors' training writes it, with the box regressor twice."""
+    arrays = {}
+    for name, blobs in release(model).params.items():
+        kinds, group = ("weight", "bias"), "arg"
         if name.startswith("bn"):
-            kinds, blobs[2].data[...] = ("moving_mean", "moving_var"), 1
+            kinds, group = ("moving_mean", "moving_var"), "aux"
         elif name.startswith("scale"):
             kinds, name = ("gamma", "beta"), name.replace("scale", "bn")
-        for blob, kind in zip(blobs, kinds if name != "upsampling" else (), strict=False):
-            blob.data[...] = golden_parameter(f"{name}_{kind}", blob.data.shape)
+        for blob, kind in zip(blobs, kinds, strict=False):
+            key, array = f"{group}:{name}_{kind}", blob.data.copy()
+            arrays[key] = array if name == "upsampling" else golden_parameter(key[4:], array.shape)
+            if name in ("bbox_pred", "rfcn_bbox"):
+                arrays[f"{key}_test"], arrays[key] = arrays[key], 10 * arrays[key]
+    return params_file(arrays)
+
+
+def run_golden(shared, model, folder):
+    """Imports the checkpoint and checks the trunk. Returns our blobs and the golden arrays."""
+    (folder / "x-0000.params").write_bytes(golden_checkpoint(model))
+    main(["import", str(folder / "x-0000.params"), "--out", str(folder / "run")])
+    loaded, golden = caffe_dcn.load(folder / "run"), np.load(shared / f"golden/net_{model}_dcn.npz")
+    loaded.keep(list((net := loaded.net).blobs))
+    assert loaded.classes[1] == "aeroplane"
     if "im_info" in net.blobs:
         net.blobs["im_info"].data[...] = (166, 215, 1)
-    feed(net, data=(golden["image"] - (123.15, 115.90, 103.06)).transpose(2, 0, 1)[None])
+    unscaled = replace(loaded.run.preprocessing, short_side=0)
+    feed(net, data=unscaled(golden["image"])[None])
 
     blobs = {name: blob.data.copy() for name, blob in net.blobs.items()}
     stored = {"pool1": np.s_[::32], "res4b22": np.s_[::64], "res5c": np.s_[::64]}
@@ -59,8 +76,8 @@ def run_golden(shared, model):
     return blobs, golden
 
 
-def test_deeplab(shared):
-    blobs, golden = run_golden(shared, "deeplab")
+def test_deeplab(shared, tmp_path):
+    blobs, golden = run_golden(shared, "deeplab", tmp_path)
     np.testing.assert_allclose(blobs["score"], golden["score"], atol=1e-3)
     for ours, theirs in (("croped_score", "croped_score"), ("prob", "probs")):
         np.testing.assert_allclose(blobs[ours][..., ::11, ::9], golden[theirs], atol=1e-3)
@@ -68,8 +85,8 @@ def test_deeplab(shared):
 
 
 @pytest.mark.parametrize("model", ["rfcn", "faster_rcnn"])
-def test_detectors(shared, model):
-    blobs, golden = run_golden(shared, model)
+def test_detectors(shared, model, tmp_path):
+    blobs, golden = run_golden(shared, model, tmp_path)
     for name in ("rpn_cls_prob", "rpn_bbox_pred", "rois", "cls_prob", "bbox_pred"):
         tolerance = 0.02 if name == "rois" else 1e-3
         np.testing.assert_allclose(blobs[name], golden[name], 0, tolerance, err_msg=name)

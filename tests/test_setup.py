@@ -1,4 +1,4 @@
-"""Adding the plugin to a Caffe tree, and the scripts that users start with."""
+"""The scripts that users start with."""
 
 import os
 import re
@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from test_pretrained import hub_file
 
-from caffe_dcn import DcnError
-from caffe_dcn.plugin.overlay import overlay, read_files
+from caffe_dcn.plugin.overlay import read_files
 from caffe_dcn.plugin.stage import stage
 
 PROJECT = Path(__file__).parents[1]
@@ -22,10 +21,6 @@ def staged(tmp_path):
     return tmp_path
 
 
-def test_adding_the_plugin_again_changes_nothing(staged):
-    assert overlay(PROJECT, staged) == overlay(PROJECT, CAFFE)
-
-
 def test_staging_touches_only_what_differs(staged):
     def times():
         return {name: (staged / name).stat().st_mtime_ns for name in read_files(staged, "")}
@@ -34,14 +29,6 @@ def test_staging_touches_only_what_differs(staged):
     (staged / "src/caffe/dcn/removed_since.cpp").write_text("")
     stage(PROJECT, CAFFE, staged)
     assert times() == before
-
-
-def test_trees_that_do_not_fit_are_named(staged):
-    with pytest.raises(DcnError, match="not a Caffe source tree"):
-        overlay(PROJECT, staged / "src")
-    (staged / "tools/caffe.cpp").write_text("// rewritten by a fork\n")
-    with pytest.raises(DcnError, match=r"tools/caffe\.cpp differs too much"):
-        overlay(PROJECT, staged)
 
 
 def test_setup_explains_a_wrong_caffe_root(tmp_path):

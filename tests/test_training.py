@@ -26,7 +26,7 @@ def caffe_train(run, *options):
 
 
 def snapshots(run):
-    return sorted(path.name for path in (run / "snapshots").iterdir())
+    return sorted(path.name for path in (run / "snapshots").iterdir() if path.suffix != ".lock")
 
 
 @pytest.fixture
@@ -117,6 +117,7 @@ def test_ctrl_c_takes_a_snapshot_and_a_second_training_is_refused(run):
                 time.sleep(0.05)
             with pytest.raises(SystemExit, match="being trained already"):
                 main(["train", str(run)])
+            assert caffe_train(run).stderr.endswith("is being trained already\n")
         finally:
             process.send_signal(signal.SIGINT)
         assert "The same command resumes" in process.communicate()[0]

@@ -4,6 +4,20 @@
 #include "inputs.hpp"
 
 namespace caffe {
+namespace {
+
+// py-faster-rcnn divides a region by the scale first. The box then returns to the network's input.
+template <typename T>
+dcn::Box<T> DecodeOnPhoto(const dcn::Box<T>& roi, const dcn::Deltas<T>& deltas,
+                          const dcn::ImageInfo<T>& image) {
+  const T s = image.scale;
+  const auto stretch = [&](T side) { return side / std::max<T>(std::round(side / s), 1); };
+  return dcn::Decode<T>({roi.x1 / s, roi.y1 / s, roi.x2 / s, roi.y2 / s}, deltas)
+      .PixelLarger()
+      .Scaled(stretch(image.width), stretch(image.height));
+}
+
+}  // namespace
 
 template <typename Dtype>
 void DecodeBoxesLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& top) {
@@ -36,11 +50,14 @@ void DecodeBoxesLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top)
   const Dtype* predicted = bottom[1]->cpu_data();
   Dtype* boxes = top[0]->mutable_cpu_data();
   const int per_roi = top[0]->shape(1), count = top[0]->count(0, 2);
+  const bool on_photo = this->layer_param_.decode_boxes_param().py_faster_rcnn();
 #pragma omp parallel for
   for (int i = 0; i < count; ++i) {
     dcn::Deltas<Dtype> deltas;
     for (int k = 0; k < 4; ++k) deltas[k] = predicted[4 * i + k] * deviations_[k];
-    dcn::Decode(rois[i / per_roi], deltas).Clipped(image.height, image.width).Write(boxes + 4 * i);
+    const auto box = on_photo ? DecodeOnPhoto(rois[i / per_roi], deltas, image)
+                              : dcn::Decode(rois[i / per_roi], deltas);
+    box.Clipped(image.height, image.width).Write(boxes + 4 * i);
   }
 }
 

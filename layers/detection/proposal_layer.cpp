@@ -13,7 +13,8 @@ void ProposalLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& top) {
   rules_ = {.min_size = dcn::InRange(layer, "min_size", p.min_size(), 0, INT_MAX),
             .before_nms = dcn::InRange(layer, "pre_nms_topn", p.pre_nms_topn(), 1, INT_MAX),
             .after_nms = dcn::InRange(layer, "post_nms_topn", p.post_nms_topn(), 1, INT_MAX),
-            .nms_threshold = dcn::Fraction(layer, "nms_thresh", p.nms_thresh())};
+            .nms_threshold = dcn::Fraction(layer, "nms_thresh", p.nms_thresh()),
+            .py_faster_rcnn = p.py_faster_rcnn()};
 }
 
 template <typename Dtype>
@@ -49,7 +50,7 @@ void ProposalLayer<Dtype>::ForwardOn(Device<Dtype> device, const Blobs& bottom, 
       {values(0), values(1), values(2)});
   ReshapeTops(top, std::max(rois, 1));  // a blob that shrinks keeps its values
   if (rois > 0) return;
-  // Caffe's own layers abort on an empty blob, so the whole image stands in, with no score.
+  // Caffe's own layers refuse an empty blob, so the whole image stands in, with no score.
   for (Blob<Dtype>* blob : top) dcn::Filled(blob, 0);
   dcn::Box<Dtype>{0, 0, image.width - 1, image.height - 1}.Write(top[0]->mutable_cpu_data() + 1);
 }

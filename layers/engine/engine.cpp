@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "blob_lending.hpp"
+#include "caffe/dcn/errors.hpp"
 #include "caffe/kernels/descent.hpp"
 #include "caffe/kernels/switches.hpp"
 
@@ -23,7 +24,7 @@ class CpuEngine : public Engine<float> {
     for (const Node& n : step) {
       // Its own Forward reshapes any other layer, and a Python layer may count the calls.
       const bool needs_shape = n.op != Op::kOther || (lending_ && LendsTo(n));
-      if (needs_shape) n.layer.Reshape(n.bottom, n.top);
+      if (needs_shape) InLayer(n.layer.layer_param(), [&] { n.layer.Reshape(n.bottom, n.top); });
     }
     if (lending_) lending_->BeforeForward(step);
     const float loss = step.Forward();

@@ -20,8 +20,9 @@ class Candidates {
         shapes_(shapes),
         in_(in),
         count_(anchors.count()),
-        rows_(WholeCells(in.image.height)),
-        columns_(WholeCells(in.image.width)),
+        py_faster_rcnn_(rules.py_faster_rcnn),
+        rows_(py_faster_rcnn_ ? grid_.height : WholeCells(in.image.height)),
+        columns_(py_faster_rcnn_ ? grid_.width : WholeCells(in.image.width)),
         least_side_(rules.min_size * in.image.scale) {}
 
   constexpr int count() const { return count_; }
@@ -32,7 +33,8 @@ class Candidates {
     if (grid_.Row(anchor) >= rows_ || grid_.Column(anchor) >= columns_) return kNothing;
     Deltas<T> own;
     for (int k = 0; k < 4; ++k) own[k] = in_.deltas[grid_.DeltaIndex(anchor, k)];
-    box = Decode(grid_.Place(shapes_, anchor), own).Clipped(in_.image.height, in_.image.width);
+    box = Decode(grid_.Place(shapes_, anchor), own);
+    box = (py_faster_rcnn_ ? box.PixelLarger() : box).Clipped(in_.image.height, in_.image.width);
     return box.width() >= least_side_ && box.height() >= least_side_ ? Score(anchor) : kNothing;
   }
 
@@ -63,6 +65,7 @@ class Candidates {
   const Box<T>* shapes_;
   ProposalInputs<T> in_;
   int count_;
+  bool py_faster_rcnn_;
   T rows_, columns_, least_side_;
 };
 

@@ -15,7 +15,7 @@ namespace caffe::dcn::gpu {
 
 inline void Check(cudaError_t status) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or Caffe's next check would abort on it
+  cudaGetLastError();  // or Caffe's next check would fail on it
   throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
 }
 

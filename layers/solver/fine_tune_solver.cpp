@@ -1,14 +1,9 @@
 #include "caffe/dcn/fine_tune_solver.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <boost/algorithm/string.hpp>
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <random>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -22,14 +17,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Caffe writes snapshots in place, so it is given a prefix that no finished one has.
 SolverParameter ForBaseSolver(SolverParameter param) {
   if (param.snapshot_format() != SolverParameter::BINARYPROTO) {
     throw std::invalid_argument("the FineTune solver needs snapshot_format BINARYPROTO");
   }
   const fs::path prefix = param.snapshot_prefix();
   if (prefix.has_parent_path()) fs::create_directories(prefix.parent_path());
-  param.set_snapshot_prefix(prefix.parent_path() / ("." + prefix.filename().string()));
+  param.set_snapshot_prefix(dcn::PartialPrefix(prefix));
   param.clear_weights();
   return param;
 }
@@ -73,33 +67,6 @@ void Reseed(int64_t solver_seed, uint64_t pass) {
   Caffe::set_random_seed(seed);
 }
 
-// Moves the snapshots after `iteration` into a new folder PREFIX_earlier_N.
-void SetAside(const string& prefix, int iteration) {
-  const fs::path stem = fs::absolute(prefix + "_iter_");
-  vector<fs::path> later;
-  for (const fs::path& file : fs::directory_iterator(stem.parent_path())) {
-    const bool is_snapshot =
-        boost::starts_with(file.string(), stem.string()) &&
-        (file.extension() == ".caffemodel" || file.extension() == ".solverstate");
-    if (is_snapshot && std::atol(file.c_str() + stem.string().size()) > iteration)
-      later.push_back(file);
-  }
-  if (later.empty()) return;
-  fs::path folder;
-  for (int n = 1; !fs::create_directory(folder = dcn::Concat(prefix, "_earlier_", n));) ++n;
-  for (const fs::path& file : later) fs::rename(file, folder / file.filename());
-  LOG(WARNING) << "Moved the snapshots of an earlier attempt to " << folder;
-}
-
-void Publish(const string& partial, const string& finished) {
-  // Otherwise a power cut could leave the new name on an empty file.
-  const int file = open(partial.c_str(), O_RDONLY);
-  const int error = file < 0 || fsync(file) != 0 ? errno : 0;
-  if (file >= 0) close(file);
-  if (error) throw std::system_error(error, std::generic_category(), "cannot save " + finished);
-  fs::rename(partial, finished);
-}
-
 }  // namespace
 
 template <typename Dtype>
@@ -115,6 +82,7 @@ FineTuneSolver<Dtype>::FineTuneSolver(const SolverParameter& param)
 
 template <typename Dtype>
 void FineTuneSolver<Dtype>::on_start() {
+  if (!lock_ && !snapshot_prefix_.empty() && Caffe::root_solver()) lock_.emplace(snapshot_prefix_);
   vector<string> unloaded;
   for (const auto& layer : this->net_->layers()) {
     if (auto* data = dynamic_cast<ImageSampleDataLayer<Dtype>*>(layer.get())) {
@@ -164,9 +132,10 @@ template <typename Dtype>
 void FineTuneSolver<Dtype>::SnapshotSolverState(const string& partial_model) {
   const string stem = snapshot_prefix_ + "_iter_" + format_int(this->iter_);
   SGDSolver<Dtype>::SnapshotSolverState(fs::path(stem + ".caffemodel").filename());
-  if (began_at_) SetAside(snapshot_prefix_, *std::exchange(began_at_, std::nullopt));
-  Publish(partial_model, stem + ".caffemodel");
-  Publish(this->SnapshotFilename(".solverstate"), stem + ".solverstate");
+  if (began_at_) dcn::SetAside(snapshot_prefix_, *std::exchange(began_at_, std::nullopt));
+  // In this order, there is no moment with weights that training cannot resume from.
+  dcn::Publish(this->SnapshotFilename(".solverstate"), stem + ".solverstate");
+  dcn::Publish(partial_model, stem + ".caffemodel");
   LOG(INFO) << "Saved " << stem << ".caffemodel and .solverstate";
 }
 

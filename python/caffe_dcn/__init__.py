@@ -26,10 +26,12 @@ def load(
     """
     from caffe_dcn.detection.detector import Detector
     from caffe_dcn.options import DETECTORS
-    from caffe_dcn.run import Run
+    from caffe_dcn.run import OTHER_NETWORK, Run
     from caffe_dcn.segmentation.segmenter import Segmenter
 
     opened = Run.open(Path(run))
+    if opened.model == OTHER_NETWORK:
+        raise DcnError(f"{run} is neither a segmenter nor a detector; run it with pycaffe")
     kind = Detector if opened.model in DETECTORS else Segmenter
     return kind(opened, None if weights is None else Path(weights), gpu)
 

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -6,6 +8,11 @@ def iou(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
 
 def nms(boxes: ArrayLike, scores: ArrayLike, threshold: float) -> NDArray[np.intp]:
     """The indices, best first, of the boxes that no better one overlaps above the threshold."""
+
+def anchor_shapes(
+    base_size: int, ratios: Sequence[float], scales: Sequence[float]
+) -> NDArray[np.float32]:
+    """The anchors of a map's first cell, of shape (ratios x scales, 4)."""
 
 def dense_crf(
     image: NDArray[np.float32],

@@ -14,6 +14,12 @@ cdef extern from "caffe/kernels/box_overlaps.hpp" namespace "caffe::dcn" nogil:
     vector[int] Suppress[T](const Box[T]* boxes, const vector[int]& order, T, int limit) except +
 
 
+cdef extern from "caffe/kernels/anchors.hpp" namespace "caffe::dcn" nogil:
+    cdef cppclass Anchors[T]:
+        vector[Box[T]] shapes
+        void AddShape(int base_size, double ratio, double scale) except +
+
+
 cdef extern from "caffe/kernels/dense_crf.hpp" namespace "caffe::dcn" nogil:
     cdef cppclass CrfSettings:
         int max_iter
@@ -61,6 +67,14 @@ def nms(boxes, scores, double threshold):
             kept = Best[double](&values[0], count, count)
             kept = Suppress[double](<const Box[double]*>&corners[0, 0], kept, threshold, count)
     return np.array(kept, np.intp)
+
+
+def anchor_shapes(base_size, ratios, scales):
+    cdef Anchors[float] anchors
+    for ratio in ratios:
+        for scale in scales:
+            anchors.AddShape(base_size, ratio, scale)
+    return np.array(<float[:anchors.shapes.size(), :4]><float*>anchors.shapes.data())
 
 
 def dense_crf(

@@ -20,7 +20,7 @@ from caffe_dcn.pycaffe import Message, caffe_pb2, write_prototxt
 from caffe_dcn.recipes.recipe import Recipe
 from caffe_dcn.weights.pretrained import MEAN_BGR
 
-_DEEPLAB_V2_MEAN_BGR = (104.008, 116.669, 122.675)
+DEEPLAB_V2_MEAN_BGR = (104.008, 116.669, 122.675)
 
 
 def make_trunk(options: NewOptions, form: Form = Form.MSRA, stem_bias: bool = False) -> Trunk:
@@ -36,6 +36,23 @@ def make_trunk(options: NewOptions, form: Form = Form.MSRA, stem_bias: bool = Fa
     if options.backbone == ALIGNED_INCEPTION:
         return AlignedInception(**settings)
     return ResNet(options.backbone, form, stem_bias, **settings)
+
+
+def make_solver(schedule: dict[str, Any], seed: int) -> Message:
+    return caffe_pb2.SolverParameter(
+        type="FineTune",
+        relative_to_solver=True,
+        train_net=run.TRAIN_NET,
+        weights=[run.INITIAL_WEIGHTS],
+        momentum=0.9,
+        weight_decay=5e-4,
+        random_seed=seed,
+        display=10,
+        average_loss=20,
+        snapshot=min(5000, 500 * math.ceil(schedule["max_iter"] / 5000)),
+        snapshot_prefix=run.SNAPSHOT_PREFIX,
+        **schedule,
+    )
 
 
 @dataclass(frozen=True)
@@ -55,13 +72,13 @@ class Blueprint:
         return {
             run.TRAIN_NET: network.train_net(self._data()),
             run.DEPLOY_NET: network.deploy_net(*self.recipe.input_size),
-            run.SOLVER: self._solver(),
+            run.SOLVER: make_solver(self.recipe.schedule, self.options.seed),
         }
 
     def preprocessing(self) -> Preprocessing:
         mean = MEAN_BGR[self.form]
         if self.form is Form.MSRA and self.options.model == "deeplab-v2":
-            mean = _DEEPLAB_V2_MEAN_BGR
+            mean = DEEPLAB_V2_MEAN_BGR
         recipe = self.recipe
         return Preprocessing(mean, recipe.short_side, recipe.max_long_side, self._network().align)
 
@@ -100,19 +117,3 @@ class Blueprint:
             "mirror": self.options.mirror,
             "seed": self.options.seed,
         }
-
-    def _solver(self) -> Message:
-        return caffe_pb2.SolverParameter(
-            type="FineTune",
-            relative_to_solver=True,
-            train_net=run.TRAIN_NET,
-            weights=[run.INITIAL_WEIGHTS],
-            momentum=0.9,
-            weight_decay=5e-4,
-            random_seed=self.options.seed,
-            display=10,
-            average_loss=20,
-            snapshot=min(5000, 500 * math.ceil(self.recipe.schedule["max_iter"] / 5000)),
-            snapshot_prefix=run.SNAPSHOT_PREFIX,
-            **self.recipe.schedule,
-        )

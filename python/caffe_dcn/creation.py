@@ -1,9 +1,8 @@
 """Makes a run folder from a dataset and a pretrained trunk."""
 
-import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -33,21 +32,22 @@ def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = 
         if options.detects
         else open_masks(data)
     )
-    with _appearing_whole(folder) as draft:
+    with run.appearing_whole(folder) as draft:
         # All that can fail comes before the data, which can take minutes.
         published = paper_recipe(options) if options.paper else None
         pretrained = load_pretrained(options.backbone, options.weights)
         trunk = make_trunk(options, pretrained.form, pretrained.stem_bias)
-        require_fit(trunk, pretrained, draft / run.DEPLOY_NET)
+        trunk = replace(trunk, **pretrained.deformable_settings)
+        trunk = replace(trunk, deformable_group=options.deformable_group or trunk.deformable_group)
+        require_fit(trunk, pretrained)
         proposer = _copy_proposer(options.proposals, draft, gpu) if options.proposals else None
 
-        survey = _store_splits(dataset, options, proposer, draft)
+        survey = store_splits(dataset, options, proposer, draft)
         recipe = published or fitted_recipe(options, survey)
         blueprint = Blueprint(options, recipe, trunk, pretrained.form, len(dataset.classes))
         blueprint.write(draft)
-        write_initial_weights(
-            draft / run.DEPLOY_NET, pretrained, options.seed, draft / run.INITIAL_WEIGHTS
-        )
+        deploy = blueprint.prototxts()[run.DEPLOY_NET]
+        write_initial_weights(deploy, pretrained, options.seed, draft / run.INITIAL_WEIGHTS)
         run.Run(
             draft,
             options.model,
@@ -56,20 +56,6 @@ def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = 
             blueprint.preprocessing(),
             dataset.category_ids if isinstance(dataset, BoxDataset) else None,
         ).write_manifest()
-
-
-@contextmanager
-def _appearing_whole(folder: Path) -> Iterator[Path]:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise DcnError(f"{folder} exists already; choose another --out, or delete it first")
-    folder = folder.resolve()
-    draft = folder.with_name(f".{folder.name}.{os.getpid()}.partial")
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _copy_proposer(source: Path, folder: Path, gpu: int | None) -> Detector:
@@ -84,7 +70,7 @@ def _copy_proposer(source: Path, folder: Path, gpu: int | None) -> Detector:
     return Detector(run.Run.open(folder / run.PROPOSER), gpu=gpu)
 
 
-def _store_splits(
+def store_splits(
     dataset: Dataset, options: NewOptions, proposer: Detector | None, folder: Path
 ) -> Survey:
     """Stores the training split, and val if there is one."""

@@ -1,17 +1,15 @@
 """Runs each layer that has CUDA code of ours on a GPU and on the CPU, and compares the two."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from caffe_dcn.devices import running_on
-from caffe_dcn.pycaffe import caffe, write_prototxt
+from caffe_dcn.pycaffe import caffe, make_net
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -47,9 +45,7 @@ class Case:
         )
         definition = spec.to_proto()
         definition.force_backward = True
-        with tempfile.TemporaryDirectory() as folder:
-            write_prototxt(definition, Path(folder, "net.prototxt"))
-            return caffe.Net(f"{folder}/net.prototxt", caffe.TRAIN)
+        return make_net(definition, caffe.TRAIN)
 
 
 def cases() -> Iterator[Case]:

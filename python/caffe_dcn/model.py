@@ -23,12 +23,15 @@ class Model:
         self.classes = run.classes
         self.weights = weights or run.newest_weights()
         path = run.folder / DEPLOY_NET
-        # Read here first, as Caffe would abort on a typo.
-        self._layers = read_prototxt(caffe_pb2.NetParameter(), path).layer
+        self.layers = read_prototxt(caffe_pb2.NetParameter(), path).layer
         with running_on(gpu), explaining(str(path), ValueError):
             self.net = caffe.Net(str(path), caffe.TEST)
-            self.net.reuse_memory(self._needed_blobs())
+            self.keep([])
             load_caffemodel(self.net, self.weights)
+
+    def keep(self, blobs: list[str]) -> None:
+        """Lets these be read after a pass. The others share their memory."""
+        self.net.reuse_memory([*self._needed_blobs(), *blobs])
 
     def _needed_blobs(self) -> list[str]:
         """Those that are read after a pass, besides the network's outputs."""

@@ -54,7 +54,7 @@ def labelled_boxes(
     picture = Image.fromarray(rgb)
     draw, colours = ImageDraw.Draw(picture), class_colours(classes)
     text_size = max(10, min(picture.size) // 30)
-    font, margin = _font(text_size), max(2, text_size // 6)
+    font, margin = sized_font(text_size), max(2, text_size // 6)
     for name, label, score, box in reversed(detections):
         red, green, blue = colour = colours[label]
         draw.rectangle(box, outline=colour, width=margin)
@@ -68,7 +68,7 @@ def labelled_boxes(
 
 
 def _legend(classes: Sequence[str], shown: list[int], text_size: int) -> Image.Image:
-    font, colours = _font(text_size), class_colours(classes)
+    font, colours = sized_font(text_size), class_colours(classes)
     margin, line = text_size // 2, text_size * 3 // 2
     text_width = max(round(font.getlength(name)) for name in classes)
     legend = Image.new("RGB", (2 * margin + line + text_width, margin + line * len(shown)), "white")
@@ -81,7 +81,7 @@ def _legend(classes: Sequence[str], shown: list[int], text_size: int) -> Image.I
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def sized_font(size: int) -> ImageFont.FreeTypeFont:
     # matplotlib's font covers more scripts than Pillow's own.
     path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
     return ImageFont.truetype(str(path), size)

@@ -1,10 +1,12 @@
 """pycaffe without its hundreds of log lines per network, unless the user imported it first."""
 
 import os
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import text_format
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from caffe_dcn.errors import explaining
 
@@ -12,15 +14,17 @@ from caffe_dcn.errors import explaining
 _LOG_LEVEL = "GLOG_minloglevel"
 _silenced = _LOG_LEVEL not in os.environ
 os.environ.setdefault(_LOG_LEVEL, "2")
-import caffe  # noqa: E402
-from caffe.proto import caffe_pb2  # noqa: E402
+with explaining("cannot load Caffe", ImportError):
+    import caffe
+    from caffe.proto import caffe_pb2
 
 if _silenced:
     del os.environ[_LOG_LEVEL]
 
-__all__ = ["Message", "caffe", "caffe_pb2", "read_prototxt", "write_prototxt"]
+__all__ = ["caffe", "caffe_pb2"]
 
 Message = Any  # caffe_pb2 is generated at build time, without type information
+Net = Any
 
 
 def write_prototxt(message: Message, path: Path) -> None:
@@ -48,6 +52,27 @@ def _layer_text(layer: Message) -> str:
     return f"layer {{\n {wiring}\n{groups}}}\n"
 
 
+def read_text(path: Path) -> str:
+    with explaining(f"cannot read {path}", OSError, UnicodeError):
+        return path.read_text("utf-8-sig")
+
+
 def read_prototxt(message: Message, path: Path) -> Message:
-    with explaining(f"cannot read {path}", OSError, UnicodeError, text_format.ParseError):
-        return text_format.Parse(path.read_text("utf-8"), message)
+    with explaining(f"cannot read {path}", text_format.ParseError):
+        return text_format.Parse(read_text(path), message)
+
+
+def make_net(definition: Message | str, phase: int = caffe.TEST) -> Net:
+    """pycaffe itself only reads files."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "net.prototxt").write_text(str(definition), "utf-8")
+        return caffe.Net(f"{folder}/net.prototxt", phase)
+
+
+def edited_schema(edit: Callable[[descriptor_pb2.FileDescriptorProto], None]) -> Message:
+    """The NetParameter class of a changed copy of caffe.proto."""
+    schema = descriptor_pb2.FileDescriptorProto.FromString(caffe_pb2.DESCRIPTOR.serialized_pb)
+    edit(schema)
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(schema)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("caffe.NetParameter"))

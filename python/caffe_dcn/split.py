@@ -17,6 +17,7 @@ from caffe_dcn.run import Run, lmdb_name
 class Split:
     def __init__(self, run: Run, name: str, dataset: Dataset | None) -> None:
         self.name = name
+        self.classes = dataset.classes if dataset else run.classes
         self._source: SplitReader | StoredRecords
         if dataset:
             self._source = SplitReader(dataset, name, run.ignore_label)

@@ -29,6 +29,8 @@ def train(run: Run, gpus: list[int] | None = None) -> tuple[int, int]:
 
     An empty list of GPUs means all. Under mpirun, only rank 0 returns.
     """
+    if not (run.folder / SOLVER).exists():
+        raise DcnError(f"{run.folder} has no {SOLVER}. To train it on, give it to new --weights.")
     solver = read_prototxt(caffe_pb2.SolverParameter(), run.folder / SOLVER)
     if solver.snapshot_prefix != SNAPSHOT_PREFIX:
         raise DcnError(f'{run.folder / SOLVER} must keep snapshot_prefix: "{SNAPSHOT_PREFIX}"')
@@ -61,8 +63,9 @@ def _command(run: Run, gpus: list[int] | None) -> tuple[list[str | Path], int]:
     command = [*_trainer(), "-solver", (run.folder / SOLVER).absolute()]
     if gpus:
         command += ["-gpu", ",".join(map(str, gpus))]
-    if states := run.snapshots(".solverstate"):
-        return [*command, "-snapshot", states[max(states)].absolute()], max(states)
+    states = run.snapshots(".solverstate")
+    if whole := states.keys() & run.snapshots(".caffemodel").keys():
+        return [*command, "-snapshot", states[max(whole)].absolute()], max(whole)
     if _newest_iteration(run):
         raise DcnError(
             f"{run.folder} has trained weights but no .solverstate to resume from. "

@@ -111,7 +111,13 @@ def proposals(random):
     _spoil(random, deltas, 0.01)
     probs[:, -1][random.random((1, *size)) < 0.1] = np.nan
     before, after = random.choice([700, 1024, 1025, 6000]), random.choice([1, 300, 6000])
-    rules = random.choice([0, 16, 16, 900]), before, after, random.choice([0.3, 0.7])
+    rules = (
+        random.choice([0, 16, 16, 900]),
+        before,
+        after,
+        random.choice([0.3, 0.7]),
+        random.integers(2),
+    )
     im_info = *16 * size - random.integers(16, size=2), 1.5
     settings = proposal_settings(rules, probs, im_info, 16, (0.5, 1, 2), (2, 4))
     rows = min(after, 6 * size.prod())
@@ -165,6 +171,6 @@ def _golden_pooling(name, case):
 def _golden_proposals(_name, case):
     rules = [case[it] for it in ("min_size", "pre_nms_top_n", "post_nms_top_n", "nms_thresh")]
     anchors = case["feat_stride"], case["ratios"], case["scales"]
-    settings = proposal_settings(rules, case["probs"], case["im_info"][0], *anchors)
+    settings = proposal_settings([*rules, False], case["probs"], case["im_info"][0], *anchors)
     inputs = {name: case[name] for name in ("probs", "deltas")}
     return Call("proposals", settings, inputs, {"rois": (rules[2], 5), "scores": (rules[2], 1)})

@@ -56,7 +56,7 @@ int Run(const std::string& kernel, Settings s, T* const* a) {
     kernels::SmoothL1Forward<T>(terms, s, a[4]);
     kernels::SmoothL1Backward<T>(terms, s, a[5]);
   } else {
-    const ProposalRules rules{s, s, s, s};
+    const ProposalRules rules{s, s, s, s, s};
     const ProposalInputs<T> in{a[0], a[1], s, {s, s, s}};
     Anchors<T> anchors{{s, s, s}, {}};
     for (int shapes = s; shapes > 0; --shapes, s.next += 2) {

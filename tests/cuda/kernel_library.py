@@ -45,7 +45,7 @@ def pooling_settings(kind, arrays, spatial_scale, group_size=1, sample_per_part=
 
 
 def proposal_settings(rules, probs, im_info, stride, ratios, scales):
-    """The rules are min_size, how many go into NMS and come out, and its threshold."""
+    """The rules are min_size, how many go into NMS and come out, its threshold, py_faster_rcnn."""
     shapes = [(ratio, scale) for ratio in ratios for scale in scales]
     classes = probs.shape[1] // len(shapes)
     return [*rules, classes, *im_info, stride, *probs.shape[2:], len(shapes), *np.ravel(shapes)]

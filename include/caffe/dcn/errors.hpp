@@ -1,4 +1,4 @@
-// Checks that throw. Caffe's own CHECK aborts, which would take a Python session with it.
+// Errors that name their layer.
 #ifndef CAFFE_DCN_ERRORS_HPP_
 #define CAFFE_DCN_ERRORS_HPP_
 
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "caffe/dcn/checks.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe::dcn {
@@ -33,6 +34,16 @@ template <typename... Parts>
 template <typename... Parts>
 void Require(bool condition, const LayerParameter& layer, const Parts&... problem) {
   if (!condition) Fail(layer, problem...);
+}
+
+// Adds the layer's name to any of Caffe's own checks that fails in `call`.
+template <typename Call>
+auto InLayer(const LayerParameter& layer, Call call) {
+  try {
+    return call();
+  } catch (const FailedCheck& check) {
+    Fail(layer, check.what());
+  }
 }
 
 }  // namespace caffe::dcn

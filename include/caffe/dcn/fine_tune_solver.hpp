@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "caffe/dcn/snapshot_files.hpp"
 #include "caffe/sgd_solvers.hpp"
 
 namespace caffe {
@@ -14,6 +15,7 @@ namespace caffe {
 //  - it refuses to start with unloaded layers, and stops at a loss that is not finite;
 //  - a snapshot takes its name only once it is whole, and resumes wherever it is moved;
 //  - it sets the snapshots of an earlier attempt aside, rather than overwrite them;
+//  - it refuses a snapshot prefix that another process trains with;
 //  - ImageSampleData layers and random choices resume exactly where they stopped.
 template <typename Dtype>
 class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback {
@@ -31,6 +33,7 @@ class FineTuneSolver : public SGDSolver<Dtype>, private Solver<Dtype>::Callback 
   void on_gradients_ready() override;
 
   const string snapshot_prefix_;
+  std::optional<dcn::SnapshotLock> lock_;
   bool weights_checked_ = false;
   // Where this attempt began, until it has taken its first snapshot.
   std::optional<int> began_at_ = 0;

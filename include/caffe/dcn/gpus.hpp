@@ -1,4 +1,4 @@
-// Choosing a GPU with an exception, where Caffe's own calls would abort.
+// Counting and choosing GPUs, for the Python tools.
 #ifndef CAFFE_DCN_GPUS_HPP_
 #define CAFFE_DCN_GPUS_HPP_
 

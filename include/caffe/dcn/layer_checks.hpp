@@ -27,7 +27,7 @@ inline float Positive(const LayerParameter& layer, const char* name, float value
   return value;
 }
 
-// Caffe aborts on a blob that an int cannot count.
+// Caffe refuses a blob that an int cannot count.
 inline void RequireCountable(const LayerParameter& layer, const char* what,
                              const std::vector<int>& shape) {
   double count = 1;
@@ -100,7 +100,7 @@ void RequireRowsOfFive(const LayerParameter& layer, const char* what, const Blob
 template <typename Dtype>
 void ReshapeTop(const LayerParameter& layer, Blob<Dtype>* top, const std::vector<int>& shape) {
   RequireCountable(layer, "the top", shape);
-  // Caffe aborts when asked for the data of a blob that has always been empty.
+  // Caffe refuses to give the data of a blob that has always been empty.
   if (!shape.empty() && shape[0] == 0) top->Reshape(std::vector<int>{1});
   top->Reshape(shape);
 }

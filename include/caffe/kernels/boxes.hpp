@@ -29,6 +29,8 @@ struct Box {
   constexpr T centre_y() const { return y1 + (height() - 1) / 2; }
 
   constexpr Box Moved(T dx, T dy) const { return {x1 + dx, y1 + dy, x2 + dx, y2 + dy}; }
+  // What py-faster-rcnn's decoding gives, in which zero deltas do not return the reference.
+  constexpr Box PixelLarger() const { return {x1, y1, x2 + 1, y2 + 1}; }
   constexpr Box Mirrored(T image_width) const {
     return {image_width - 1 - x2, y1, image_width - 1 - x1, y2};
   }

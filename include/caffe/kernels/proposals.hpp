@@ -9,6 +9,7 @@ namespace caffe::dcn {
 struct ProposalRules {
   int min_size, before_nms, after_nms;
   float nms_threshold;
+  bool py_faster_rcnn;  // see ProposalParameter
 };
 
 template <typename T>

@@ -18,6 +18,7 @@ class DeformableConvolutionLayer : public TwoDeviceLayer<Dtype> {
   explicit DeformableConvolutionLayer(const LayerParameter& param) : TwoDeviceLayer<Dtype>(param) {}
   void LayerSetUp(const Blobs& bottom, const Blobs& top) override;
   void Reshape(const Blobs& bottom, const Blobs& top) override;
+  void ToProto(LayerParameter* param, bool write_diff) override;
   const char* type() const override { return "DeformableConvolution"; }
 
  protected:

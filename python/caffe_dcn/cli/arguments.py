@@ -8,6 +8,7 @@ from pathlib import Path
 import caffe_dcn
 from caffe_dcn.cli import commands
 from caffe_dcn.options import ATROUS_RATES, BACKBONES, MODELS, SCHEDULES, NewOptions
+from caffe_dcn.plugin import install
 
 
 def _whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
@@ -64,12 +65,17 @@ def _add_new(parser: ArgumentParser) -> None:
 
     network = parser.add_argument_group("network")
     add = network.add_argument
-    add("--backbone", choices=BACKBONES, help="the trunk (%(default)s)")
+    add(
+        "--backbone",
+        choices=BACKBONES,
+        default=None,
+        help="the trunk (that of a run or caffemodel, or resnet50)",
+    )
     add(
         "--weights",
         metavar="NAME_OR_FILE",
-        help="its pretrained weights: a Hugging Face model, a .safetensors file or a "
-        ".caffemodel (timm/BACKBONE.tv_in1k)",
+        help="what to start from: a Hugging Face model, a run folder, or a .safetensors, "
+        ".caffemodel or .params file (timm/BACKBONE.tv_in1k)",
     )
     add(
         "--dilation",
@@ -146,12 +152,63 @@ def _add_inference(parser: ArgumentParser) -> None:
     )
 
 
+def _add_import(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="a .params file, or prototxts with at most one caffemodel",
+    )
+    add("--out", type=Path, required=True, metavar="RUN", help="the run folder to make")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--classes", type=Path, metavar="FILE", help="their names, one a line")
+    add("--data", type=Path, metavar="DIR", help="a dataset to store in the run, with its classes")
+
+
+def _add_deform(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("net", type=Path, metavar="NET.prototxt")
+    add("--layers", nargs="+", required=True, metavar="NAME", help="* and ? are wildcards")
+    add(
+        "--deformable-group",
+        type=_whole_number(1, 64),
+        default=1,
+        metavar="N",
+        help="offset fields of each layer (1)",
+    )
+    add("--out", type=Path, metavar="FILE", help="(NET_deformable.prototxt)")
+
+
+def _add_offsets(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("image", type=Path, nargs="?", metavar="IMAGE", help="without one, it prints the table")
+    add(
+        "--at",
+        type=_whole_number(0),
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("X", "Y"),
+        help="a unit to trace; may repeat (on what the model finds)",
+    )
+    add(
+        "--group",
+        type=_whole_number(0),
+        default=0,
+        metavar="N",
+        help="the offset field to draw (0)",
+    )
+    add("--out", type=Path, metavar="FILE", help="(IMAGE_offsets.png, in this folder)")
+
+
 def parser() -> ArgumentParser:
     main = ArgumentParser(prog="caffe-dcn", description=caffe_dcn.__doc__)
     subparsers = main.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(action: Callable[[Namespace], None]) -> ArgumentParser:
-        name, summary = action.__name__.replace("_", "-"), action.__doc__
+        name, summary = action.__name__.strip("_").replace("_", "-"), action.__doc__
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         subparser.set_defaults(action=action)
         return subparser
@@ -161,13 +218,14 @@ def parser() -> ArgumentParser:
     train, evaluate, predict, tune = map(
         command, (commands.train, commands.evaluate, commands.predict, commands.tune_crf)
     )
-    for it in (train, evaluate, predict, tune):
+    offsets, export = command(commands.offsets), command(commands.export)
+    for it in (train, evaluate, predict, tune, offsets, export):
         it.add_argument("run", type=Path, metavar="RUN", help="a run folder")
-    for it in (evaluate, predict, tune):
+    for it in (evaluate, predict, tune, offsets, export):
         it.add_argument(
             "--weights", type=Path, metavar="FILE", help="a caffemodel (the newest snapshot)"
         )
-    for it in (new, evaluate, predict, tune):
+    for it in (new, evaluate, predict, tune, offsets):
         it.add_argument(
             "--gpu", type=_whole_number(0), metavar="N", help="run networks on this GPU (the CPU)"
         )
@@ -175,7 +233,7 @@ def parser() -> ArgumentParser:
         it.add_argument(
             "--gpu", type=gpu_list, metavar="N,...|all", help=f"the GPUs to use ({default})"
         )
-    for it in (evaluate, tune):
+    for it in (evaluate, tune, offsets):
         it.add_argument("--data", type=Path, metavar="DIR", help="a dataset (the run's own copy)")
         it.add_argument("--split", default="val", metavar="NAME", help="(%(default)s)")
     for it in (evaluate, predict):
@@ -194,4 +252,9 @@ def parser() -> ArgumentParser:
         metavar="N",
         help="how many to search on (a fifth, at most 100)",
     )
+    export.add_argument("--out", type=Path, metavar="FILE", help="(RUN/model.onnx)")
+    _add_offsets(offsets)
+    _add_import(command(commands.import_))
+    _add_deform(command(commands.deform))
+    install.add_arguments(command(install.install))
     return main

@@ -5,6 +5,8 @@ import shlex
 import sys
 from argparse import Namespace
 from dataclasses import fields
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import caffe_dcn
@@ -19,7 +21,9 @@ _DETECTOR_OPTIONS, _SEGMENTER_OPTIONS = ("scales", "box_average", "min_score", "
 def new(arguments: Namespace) -> None:
     """make a run folder from a dataset"""
     from caffe_dcn.creation import create_run
+    from caffe_dcn.weights.pretrained import default_backbone
 
+    arguments.backbone = arguments.backbone or default_backbone(arguments.weights)
     options = NewOptions(**{f.name: getattr(arguments, f.name) for f in fields(NewOptions)})
     create_run(options, arguments.data, arguments.out, arguments.gpu)
     print(f"Made {arguments.out}. Next: caffe-dcn train {shlex.quote(str(arguments.out))}")
@@ -81,6 +85,55 @@ def tune_crf(arguments: Namespace) -> None:
         f"mIoU went from {outcome.before:.1f} to {outcome.after:.1f} on the "
         f"{len(outcome.tuned.images)} images searched, which evaluate --crf leaves out."
     )
+
+
+def import_(arguments: Namespace) -> None:
+    """make a run folder from an MXNet checkpoint, or from the files of another Caffe"""
+    from caffe_dcn.importing.run_folder import import_run
+
+    notes = import_run(arguments.files, arguments.out, arguments.classes, arguments.data)
+    print(*notes, f"Made {arguments.out}.", sep="\n")
+
+
+def deform(arguments: Namespace) -> None:
+    """make convolutions of any prototxt deformable, with offsets that start at zero"""
+    from caffe_dcn.files import replacing
+    from caffe_dcn.networks import deforming
+    from caffe_dcn.pycaffe import caffe_pb2, read_prototxt, write_prototxt
+
+    net = read_prototxt(caffe_pb2.NetParameter(), arguments.net)
+    deformed = deforming.deform(net, arguments.layers, arguments.deformable_group)
+    out = arguments.out or arguments.net.with_stem(f"{arguments.net.stem}_deformable")
+    with replacing(out) as draft:
+        write_prototxt(deformed, draft)
+    print(f"Wrote {out}. Deformable layers added: {len(deformed.layer) - len(net.layer)}")
+
+
+def export(arguments: Namespace) -> None:
+    """write a model as ONNX, for images of any size"""
+    if not find_spec("onnx"):
+        raise DcnError(
+            "export needs the package onnx; run scripts/setup.sh onnx, or pip install it"
+        )
+    from caffe_dcn.exporting import network
+
+    out = arguments.out or arguments.run / "model.onnx"
+    network.export(caffe_dcn.load(arguments.run, arguments.weights), out)
+    print(f"Wrote {out}")
+
+
+def offsets(arguments: Namespace) -> None:
+    """draw where a model samples on an image, or tabulate its effective dilation"""
+    from caffe_dcn.offsets import dilation_table, figure
+    from caffe_dcn.offsets.fields import Sampler
+
+    sampler = Sampler(caffe_dcn.load(arguments.run, arguments.weights, arguments.gpu))
+    if image := arguments.image:
+        out = arguments.out or Path(f"{image.stem}_offsets.png")
+        figure.write(sampler, image, out, arguments.at, arguments.group)
+        print(f"Wrote {out}")
+    if arguments.data or not image:
+        print(*dilation_table.report(sampler, arguments.split, arguments.data), sep="\n")
 
 
 def check(arguments: Namespace) -> None:

@@ -27,11 +27,12 @@ _CLASS_OF_LABEL_ID = {
     33: "bicycle",
 }
 _LABEL_IDS = range(34)
+CLASSES = tuple(_CLASS_OF_LABEL_ID.values())
 
 
 class Cityscapes(MaskDataset):
     def __init__(self, root: Path) -> None:
-        super().__init__(root, list(_CLASS_OF_LABEL_ID.values()))
+        super().__init__(root, list(CLASSES))
 
     def splits(self) -> list[str]:
         return sorted(path.name for path in (self.root / "leftImg8bit").iterdir() if path.is_dir())

@@ -68,9 +68,9 @@ class Detector(Model):
 
     def _needed_blobs(self) -> list[str]:
         """The maps that the region head reads, so that it can run again by itself."""
-        start = [layer.name for layer in self._layers].index(ROIS) + 1
-        made = {top for layer in self._layers[:start] for top in layer.top}
-        return sorted(made & {bottom for layer in self._layers[start:] for bottom in layer.bottom})
+        start = [layer.name for layer in self.layers].index(ROIS) + 1
+        made = {top for layer in self.layers[:start] for top in layer.top}
+        return sorted(made & {bottom for layer in self.layers[start:] for bottom in layer.bottom})
 
     def _at_scale(self, short_side: int) -> Preprocessing:
         usual = self.run.preprocessing

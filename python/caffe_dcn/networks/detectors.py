@@ -13,7 +13,7 @@ CLASS_PROBABILITIES, BOXES = "cls_prob", "boxes"
 
 _TEST_PROPOSALS = 300
 _LEARNED_ROIS = 128
-_DELTA_DEVIATIONS = [0.1, 0.1, 0.2, 0.2]
+DELTA_DEVIATIONS = [0.1, 0.1, 0.2, 0.2]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class DetectorNet:
             self.head.add_regions(net, net[ROIS])
             net[CLASS_PROBABILITIES] = layers.Softmax(net.cls_score)
             net[BOXES] = layers.DecodeBoxes(
-                net[ROIS], net.bbox_pred, net[IMAGE_INFO], std=_DELTA_DEVIATIONS
+                net[ROIS], net.bbox_pred, net[IMAGE_INFO], std=DELTA_DEVIATIONS
             )
         return net.to_proto()
 
@@ -95,7 +95,7 @@ class DetectorNet:
             batch_size=0 if mining else _LEARNED_ROIS,
             bg_thresh_lo=self.sampling.least_background_iou,
             class_agnostic=head.shares_regression,
-            std=_DELTA_DEVIATIONS,
+            std=DELTA_DEVIATIONS,
         )
         head.add_regions(net, net[ROIS])
         labels, weights = net.labels, net.bbox_weights

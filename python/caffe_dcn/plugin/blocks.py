@@ -1,4 +1,4 @@
-"""An edit to one of Caffe's files, as a marked block that can be taken out again."""
+"""Edits to Caffe's files, as marked blocks that keep the lines they replace and can be undone."""
 
 import re
 from collections.abc import Callable
@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 from caffe_dcn.errors import DcnError
 
-_BEGIN, _END = "// BEGIN caffe-dcn\n", "// END caffe-dcn\n"
-_ORIGINAL = "// was: "
-_BLOCK = re.compile(f"{_BEGIN}(.*?){_END}", re.DOTALL)
+_BLOCK = re.compile(r"^(//|#) BEGIN caffe-dcn\n(.*?)^\1 END caffe-dcn\n", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -19,13 +17,19 @@ class Edit:
 
 
 def without_our_blocks(text: str) -> str:
-    return _BLOCK.sub(lambda block: "".join(re.findall(f"{_ORIGINAL}(.*\n)", block[1])), text)
+    return _BLOCK.sub(lambda it: "".join(re.findall(f"(?m)^{it[1]} was: (.*\n)", it[2])), text)
 
 
-def insert(path: str, after: str, lines: str, replacing: str = "") -> Edit:
-    """Adds a marked block after the first match of a pattern, which must end a line.
+def _block(path: str, old: str, new: str) -> str:
+    mark = "//" if path.endswith(("pp", ".cu", ".proto")) else "#"
+    kept = "".join(f"{mark} was: {line}" for line in re.findall(".*\n", old))
+    return f"{mark} BEGIN caffe-dcn\n{kept}{new}{mark} END caffe-dcn\n"
 
-    The block keeps, as comments, any whole lines that it is `replacing`.
+
+def insert(path: str, after: str, lines: str, replacing: str = "", required: bool = True) -> Edit:
+    """Adds a block after the first match of a pattern, which must end a line.
+
+    It takes the place of any whole lines that it is `replacing`.
     """
 
     def apply(text: str) -> str:
@@ -34,13 +38,20 @@ def insert(path: str, after: str, lines: str, replacing: str = "") -> Edit:
             raise DcnError(
                 f"{path} differs too much from BVLC Caffe's: nothing matches {pattern!r}"
             )
-        old = "".join(_ORIGINAL + line for line in match["old"].splitlines(keepends=True))
-        block = f"{_BEGIN}{old}{lines.strip(chr(10))}\n{_END}"
+        block = _block(path, match["old"], lines.strip("\n") + "\n")
         return text[: match.start("old")] + block + text[match.end() :]
 
-    return Edit(path, apply)
+    return Edit(path, apply, required)
 
 
 def modernise(path: str, pattern: str, replacement: str) -> Edit:
-    """Replaces what today's libraries reject, unless the tree has been fixed already."""
-    return Edit(path, lambda text: re.sub(pattern, replacement, text), required=False)
+    """Rewrites each line that has the pattern. A tree that lacks it has been fixed already."""
+
+    def rewrite(lines: re.Match[str]) -> str:
+        if lines["ours"]:
+            return lines[0]
+        return _block(path, lines[0], re.sub(pattern, replacement, lines[0]))
+
+    ours = r"(?P<ours>(?://|#) BEGIN caffe-dcn\n(?s:.*?) END caffe-dcn\n)"
+    whole_lines = re.compile(f"^(?:{ours}|.*(?:{pattern}).*\n)", re.MULTILINE)
+    return Edit(path, lambda text: whole_lines.sub(rewrite, text), required=False)

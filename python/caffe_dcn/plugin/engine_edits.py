@@ -27,7 +27,9 @@ def engine_edits() -> Iterator[Edit]:
         net,
         r"::ForwardFromTo\(.*?\n",
         f"    {alone.format('forward')}\n"
-        "    Dtype layer_loss = engine_->Forward(i, {alone ? i : start, alone ? i : end});",
+        "    Dtype layer_loss = dcn::InLayer(layers_[i]->layer_param(), [&] {\n"
+        "      return engine_->Forward(i, {alone ? i : start, alone ? i : end});\n"
+        "    });",
         replacing=r" *Dtype layer_loss = layers_\[i\]->Forward\(.*?;\n",
     )
     yield insert(

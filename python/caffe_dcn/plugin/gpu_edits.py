@@ -10,8 +10,14 @@ _FACTORY = "src/caffe/layer_factory.cpp"
 
 def _cuda() -> Iterator[Edit]:
     # CUDA 13 has dropped these properties, which only `caffe device_query` prints.
-    gone = r" *LOG\(INFO\)[^;]*prop\.(clockRate|deviceOverlap|kernelExecTimeoutEnabled)[^;]*;\n"
+    gone = r"LOG\(INFO\)[^;]*prop\.(clockRate|deviceOverlap|kernelExecTimeoutEnabled)[^;]*;"
     yield modernise("src/caffe/common.cpp", gone, "")
+    # The device's max drops a NaN, so a diverged network would report a loss of 87.3 for ever.
+    yield insert(
+        "src/caffe/layers/softmax_loss_layer.cu",
+        r"loss\[index\] = -log\(.*?;\n",
+        "      if (isnan(prob_data[n * dim + label_value * spatial_dim + s])) loss[index] = NAN;",
+    )
     yield insert(_PYCAFFE, r'#include "caffe/caffe.hpp"\n', '#include "caffe/dcn/gpus.hpp"')
     yield insert(
         _PYCAFFE,
@@ -43,7 +49,7 @@ def _cudnn() -> Iterator[Edit]:
             replacing=rf" *engine = {kind}Parameter_Engine_CUDNN;\n",
         )
     # This copy of the library's function knows none of the newer statuses.
-    copy = r"(?s)inline const char\* cudnnGetErrorString\(.*?\n\}\n\n"
+    copy = r"inline const char\* cudnnGetErrorString\((?s:.*?)\n\}"
     yield modernise("include/caffe/util/cudnn.hpp", copy, "")
 
 

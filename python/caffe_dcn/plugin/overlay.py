@@ -1,13 +1,40 @@
 """Works out every file that the plugin adds to a Caffe tree or changes in it."""
 
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from caffe_dcn.errors import DcnError
+from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.plugin.blocks import without_our_blocks
-from caffe_dcn.plugin.edits import CAFFE_PROTO, all_edits
+from caffe_dcn.plugin.edits import all_edits
+from caffe_dcn.plugin.proto import CAFFE_PROTO, clashes, messages, without_layer
+
+RECORD = ".caffe-dcn.json"
+"""In a tree that has the plugin: the SHA-256 of each added file, and the edited files' names."""
 
 # Caffe's builds compile whatever lies under src/caffe.
 _DESTINATIONS = {"include": "include", "layers": "src/caffe/dcn"}
+# The layers that forks define as we do, and that nothing else of ours is built on; by our files.
+_REPLACEABLE = {
+    "ROIPooling": "roi_pooling_layer",
+    "PSROIPooling": "psroi_pooling_layer",
+    "Interp": "interp_layer",
+    "DenseCRF": "dense_crf_layer",
+}
+_REGISTRATION = re.compile(
+    rb"^\s*REGISTER_(?:LAYER|SOLVER)_(?:CLASS|CREATOR)\(\s*(\w+)", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The new contents, by path in the tree."""
+
+    added: dict[str, bytes]
+    edited: dict[str, bytes]
+    kept_layers: list[str]  # the tree's own, in place of ours
 
 
 def read_files(root: Path, folder: str) -> dict[str, bytes]:
@@ -16,25 +43,80 @@ def read_files(root: Path, folder: str) -> dict[str, bytes]:
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
 
 
-def overlay(project: Path, tree: Path) -> dict[str, bytes]:
-    """The new contents, by path in the tree. The tree may hold the plugin already."""
+def read_record(tree: Path) -> tuple[dict[str, str], list[str]]:
+    if not (tree / RECORD).exists():
+        return {}, []
+    with explaining(f"{tree / RECORD} is damaged", ValueError, KeyError, TypeError):
+        record = json.loads((tree / RECORD).read_bytes())
+        for name in (*record["added"], *record["edited"]):
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise ValueError(f"{name} lies outside the tree")
+        return dict(record["added"]), list(record["edited"])
+
+
+def rewritten(content: bytes, change: Callable[[str], str]) -> bytes:
+    """Keeps the file's line ends, and its bytes in any encoding."""
+    text = content.decode("latin-1")
+    ending = "\r\n" if text.count("\r\n") == text.count("\n") else "\n"
+    return change(text.replace(ending, "\n")).replace("\n", ending).encode("latin-1")
+
+
+def overlay(project: Path, tree: Path) -> Overlay:
+    """The tree may hold the plugin already."""
     if not (tree / CAFFE_PROTO).is_file():
         raise DcnError(f"{tree} is not a Caffe source tree: it has no {CAFFE_PROTO}")
-    if b"round_mode" not in (tree / CAFFE_PROTO).read_bytes():
+    proto = without_our_blocks((tree / CAFFE_PROTO).read_text("latin-1"))
+    if "round_mode" not in proto:
         raise DcnError(f"{tree} is too old: it must be BVLC Caffe of August 2018 or later")
 
-    texts: dict[str, str] = {}
-    for edit in all_edits((project / "proto/dcn.proto").read_text("utf-8")):
-        if edit.path not in texts:
+    added = {
+        destination + path.removeprefix(folder): content
+        for folder, destination in _DESTINATIONS.items()
+        for path, content in read_files(project, folder).items()
+    }
+    earlier, _ = read_record(tree)
+    own = read_files(tree, "src/caffe") | read_files(tree, "include")
+    own = {path: content for path, content in own.items() if path not in earlier}
+    extension, theirs = (project / "proto/dcn.proto").read_text("ascii"), _registered(own)
+    kept = [
+        kind for kind in _REPLACEABLE if kind in theirs and _has_our_fields(kind, extension, proto)
+    ]
+    for kind in kept:
+        extension = without_layer(extension, kind)
+        added = {path: it for path, it in added.items() if Path(path).stem != _REPLACEABLE[kind]}
+
+    problems = [f"{theirs[it]} has its own {it}" for it in _registered(added) if it in theirs]
+    problems += [f"{path} exists already" for path in added if path in own]
+    if problems := [*problems, *clashes(extension, proto)]:
+        raise DcnError.listing(f"remove these from {tree} first, as they clash with ours", problems)
+    return Overlay(added, _edited_files(tree, extension), kept)
+
+
+def _registered(files: dict[str, bytes]) -> dict[str, str]:
+    """The file of each type of layer or solver."""
+    sources = {path: it for path, it in files.items() if path.endswith((".cpp", ".cu"))}
+    return {
+        kind.decode(): path for path, it in sources.items() for kind in _REGISTRATION.findall(it)
+    }
+
+
+def _has_our_fields(kind: str, extension: str, proto: str) -> bool:
+    ours, theirs, message = messages(extension), messages(proto), f"{kind}Parameter"
+    holder = re.findall(rf"optional {message} (\w+)", extension)[0]
+    return (
+        holder in theirs["LayerParameter"]
+        and ours[message].keys() <= theirs.get(message, {}).keys()
+    )
+
+
+def _edited_files(tree: Path, extension: str) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for edit in all_edits(extension):
+        if edit.path not in files:
             if not (tree / edit.path).is_file():
                 if not edit.required:
                     continue
                 raise DcnError(f"{tree} is not a whole Caffe source tree: it has no {edit.path}")
-            texts[edit.path] = without_our_blocks((tree / edit.path).read_text("utf-8"))
-        texts[edit.path] = edit.apply(texts[edit.path])
-
-    files = {path: text.encode() for path, text in texts.items()}
-    for folder, destination in _DESTINATIONS.items():
-        for path, content in read_files(project, folder).items():
-            files[destination + path.removeprefix(folder)] = content
+            files[edit.path] = rewritten((tree / edit.path).read_bytes(), without_our_blocks)
+        files[edit.path] = rewritten(files[edit.path], edit.apply)
     return files

@@ -20,7 +20,9 @@ def stage(project: Path, tree: Path, destination: Path) -> None:
     for folder in _FOLDERS:
         wanted |= read_files(tree, folder)
         present |= read_files(destination, folder)
-    wanted |= plugin
+    wanted |= {
+        name: it for name, it in (plugin.added | plugin.edited).items() if name.startswith(_FOLDERS)
+    }
 
     for name in present.keys() - wanted.keys():
         (destination / name).unlink()

@@ -10,6 +10,7 @@ from caffe_dcn.devices import running_on
 from caffe_dcn.images import Pixels
 from caffe_dcn.model import Model, Photo, pixels_of
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
+from caffe_dcn.networks.wiring import producer
 from caffe_dcn.segmentation.crf import TunedCrf, dense_crf
 
 Planes = NDArray[np.float32]
@@ -42,14 +43,15 @@ class Segmenter(Model):
         return dense_crf(self.run.preprocessing.scaled(rgb), scores, **settings)  # type: ignore[arg-type]
 
     def _needed_blobs(self) -> list[str]:
-        return [layer.bottom[0] for layer in self._layers if layer.name == PROBABILITIES]
+        return [layer.bottom[0] for layer in self.layers if layer.name == PROBABILITIES]
 
-    def _forward(self, rgb: Pixels, layer: str) -> Planes:
+    def _forward(self, rgb: Pixels, blob: str) -> Planes:
         preprocessing = self.run.preprocessing
         height, width = preprocessing.scaled_size(rgb.shape[0], rgb.shape[1])
         with running_on(self.gpu):
             self._feed(INPUT, preprocessing(rgb)[None])
-            planes: Planes = self.net.forward(end=layer)[layer][0, :, :height, :width]
+            last = producer(self.layers, blob).name
+            planes: Planes = self.net.forward(end=last)[blob][0, :, :height, :width]
         return planes
 
 

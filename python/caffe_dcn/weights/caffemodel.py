@@ -1,27 +1,58 @@
-"""Caffemodels, checked before Caffe sees them: it skips missing layers silently, and aborts on
-misshapen ones."""
+"""Caffemodels, checked before Caffe sees them, as it skips missing layers silently."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.networks.wiring import DEFORMABLE
+from caffe_dcn.pycaffe import Message, Net, caffe_pb2, edited_schema
 
-Net = Any
 Shape = tuple[int, ...]
 Array = NDArray[np.float32]
 Weights = dict[str, list[Array]]
 
 
+_READ_FIELDS = """name type blobs convolution_param pooling_param deformable_convolution_param
+proposal_target_param decode_boxes_param"""
+
+
+def _drop_unread_fields(schema: FileDescriptorProto) -> None:
+    for message in schema.message_type:
+        if message.name in ("LayerParameter", "V1LayerParameter"):
+            for field in [it for it in message.field if it.name not in _READ_FIELDS.split()]:
+                message.field.remove(field)
+
+
+@cache
+def _stored_net() -> Message:
+    return edited_schema(_drop_unread_fields)
+
+
 def read_caffemodel(path: Path) -> Message:
+    """Only the fields that we use, since forks give the others' numbers other meanings."""
     with explaining(f"cannot read {path} as a caffemodel", OSError, DecodeError):
-        return caffe_pb2.NetParameter.FromString(path.read_bytes())
+        return _stored_net().FromString(path.read_bytes())
+
+
+def write_caffemodel(layers: Sequence[Message], weights: Weights, path: Path) -> None:
+    model = caffe_pb2.NetParameter(layer=layers)
+    for layer in model.layer:
+        for array in weights.get(layer.name, ()):
+            layer.blobs.add(shape={"dim": array.shape}, data=array.ravel().tolist())
+    path.write_bytes(model.SerializeToString())
+
+
+def stored_border(layer: Message) -> int | None:
+    """Our snapshots name the rule of each deformable layer, and those of older ports do not."""
+    settings = layer.deformable_convolution_param
+    return settings.border if layer.type == DEFORMABLE and settings.HasField("border") else None
 
 
 def _values(blob: Message) -> Sequence[float]:
@@ -39,7 +70,7 @@ def _shape(blob: Message) -> Shape:
 def weights_of(model: Message) -> Weights:
     return {
         layer.name: [np.array(_values(b), np.float32).reshape(_shape(b)) for b in layer.blobs]
-        for layer in model.layer
+        for layer in (*model.layer, *model.layers)
         if layer.blobs
     }
 
@@ -64,8 +95,11 @@ def _require_fit(
 
 def load_caffemodel(net: Net, path: Path) -> None:
     """Like net.copy_from, but every layer must receive its weights."""
-    shapes = {layer.name: list(map(_shape, layer.blobs)) for layer in read_caffemodel(path).layer}
-    _require_fit(net, shapes, str(path))
+    model = read_caffemodel(path)
+    shapes = {it.name: list(map(_shape, it.blobs)) for it in (*model.layer, *model.layers)}
+    # A convolution that has been made deformable since starts with offsets of zero.
+    zero_offsets = [f"{it.name}_offset" for it in model.layer if it.type == "Convolution"]
+    _require_fit(net, shapes, str(path), zero_offsets)
     net.copy_from(str(path))
 
 

@@ -1,48 +1,66 @@
-"""The weights that a run starts from: a pretrained trunk, and new layers as their fillers ask."""
+"""The weights that a run starts from: pretrained ones, and new layers as their fillers ask."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.networks.blocks import INPUT, layers
+from caffe_dcn.networks import blocks
 from caffe_dcn.networks.trunk import Trunk
-from caffe_dcn.pycaffe import Message, caffe, caffe_pb2, read_prototxt, write_prototxt
-from caffe_dcn.weights.caffemodel import Net, assign
+from caffe_dcn.pycaffe import Message, Net, caffe, make_net
+from caffe_dcn.weights.caffemodel import assign
 from caffe_dcn.weights.pretrained import Pretrained
+from caffe_dcn.weights.regression import fit_regressor
 
 
-def require_fit(trunk: Trunk, pretrained: Pretrained, scratch_file: Path) -> None:
+def require_fit(trunk: Trunk, pretrained: Pretrained) -> None:
     spec = caffe.NetSpec()
-    spec[INPUT] = layers.Input(shape={"dim": [1, 3, 64, 64]})
-    trunk.add_to(spec, spec[INPUT])
-    write_prototxt(spec.to_proto(), scratch_file)
-    net = _initialised(scratch_file, pretrained)
+    spec[blocks.INPUT] = blocks.layers.Input(shape={"dim": [1, 3, 64, 64]})
+    trunk.add_to(spec, spec[blocks.INPUT])
+    net = _initialised(spec.to_proto(), pretrained)
     # A deeper ResNet has every layer of a shallower one, but half of it is no pretrained trunk.
     extra = [name for name in pretrained.weights if name not in net.params]
     if unused := [name for name in extra if not name.startswith("fc")]:
         raise DcnError.listing(f"{pretrained.source} has layers that this network lacks", unused)
 
 
-def write_initial_weights(definition: Path, pretrained: Pretrained, seed: int, path: Path) -> None:
+def write_initial_weights(deploy: Message, pretrained: Pretrained, seed: int, path: Path) -> None:
     caffe.set_random_seed(seed)
-    _initialised(definition, pretrained).save(str(path))
+    _initialised(deploy, pretrained).save(str(path))
 
 
-def _initialised(definition: Path, pretrained: Pretrained) -> Net:
-    described = read_prototxt(caffe_pb2.NetParameter(), definition).layer
-    with explaining("these options give no valid network", ValueError):
-        net = caffe.Net(str(definition), caffe.TEST)
+def new_layers(layers: Sequence[Message]) -> list[str]:
+    """Those that have a filler to start from."""
+    return [
+        it.name
+        for it in layers
+        if it.convolution_param.HasField("weight_filler")
+        or it.inner_product_param.HasField("weight_filler")
+    ]
+
+
+def followers(layers: Sequence[Message]) -> list[str]:
+    """Those that share the weights of an earlier layer."""
     owners: dict[str, str] = {}
-    optional = []
-    for layer in described:
-        shared = [spec.name for spec in layer.param if spec.name]
-        if _has_filler(layer) or any(
-            owners.setdefault(it, layer.name) != layer.name for it in shared
-        ):
-            optional.append(layer.name)
-    assign(net, pretrained.weights, pretrained.source, optional)
+    return [
+        layer.name
+        for layer in layers
+        if any(
+            owners.setdefault(it.name, layer.name) != layer.name for it in layer.param if it.name
+        )
+    ]
+
+
+def _initialised(definition: Message, pretrained: Pretrained) -> Net:
+    with explaining("these options give no valid network", ValueError):
+        net = make_net(definition)
+    # Other classes or anchors change the shapes of some layers, which then start afresh.
+    heads = {
+        name: arrays
+        for name, arrays in fit_regressor(
+            pretrained.heads, pretrained.deviations, definition
+        ).items()
+        if [it.shape for it in arrays] == [tuple(it.shape) for it in net.params.get(name, ())]
+    }
+    optional = [*new_layers(definition.layer), *followers(definition.layer)]
+    assign(net, heads | pretrained.weights, pretrained.source, optional)
     return net
-
-
-def _has_filler(layer: Message) -> bool:
-    settings = layer.convolution_param, layer.inner_product_param
-    return any(it.HasField("weight_filler") for it in settings)

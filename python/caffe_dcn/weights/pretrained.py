@@ -1,9 +1,10 @@
-"""ImageNet trunks: timm or torchvision weights in safetensors files, and MSRA's caffemodels."""
+"""Weights to start from: timm or torchvision trunks, caffemodels, runs and MXNet's trunks."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -12,9 +13,13 @@ from safetensors.numpy import load_file
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.networks.resnet import Form, ResNet
 from caffe_dcn.networks.vgg import STAGES
-from caffe_dcn.options import ALIGNED_INCEPTION, VGG
-from caffe_dcn.pycaffe import caffe_pb2
-from caffe_dcn.weights.caffemodel import Array, Weights, read_caffemodel, weights_of
+from caffe_dcn.networks.wiring import DEFORMABLE, window_of
+from caffe_dcn.options import ALIGNED_INCEPTION, VGG, NewOptions
+from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.run import Run
+from caffe_dcn.weights.caffemodel import Array, Weights, read_caffemodel, stored_border, weights_of
+from caffe_dcn.weights.mxnet import caffe_weights, read_params
+from caffe_dcn.weights.regression import stored_deviations
 
 MEAN_BGR = {
     Form.MSRA: (103.06, 115.90, 123.15),
@@ -32,7 +37,10 @@ class Pretrained:
 
     source: str
     form: Form
-    weights: Weights
+    weights: Weights  # of the trunk
+    heads: Weights = field(default_factory=dict)
+    deviations: Sequence[float] = (1, 1, 1, 1)  # of the heads' box regressor
+    deformable_settings: dict[str, Any] = field(default_factory=dict)  # fields of Trunk
 
     @property
     def stem_bias(self) -> bool:
@@ -40,8 +48,10 @@ class Pretrained:
 
 
 def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
-    """`source` is a local file or the name of a Hugging Face model."""
-    if backbone == ALIGNED_INCEPTION and not (source or "").endswith(".caffemodel"):
+    """`source` is a local file, a run folder, or the name of a Hugging Face model."""
+    if stored := _read_stored(source):
+        return _from_stored(*stored, backbone, str(source))
+    if backbone == ALIGNED_INCEPTION:
         raise DcnError(
             f"no pretrained {backbone} is published. Train models/classifier/{backbone}-imagenet "
             "first, and name its .caffemodel with --weights."
@@ -53,8 +63,6 @@ def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
             f"{source} is a PyTorch pickle; convert it with "
             "safetensors.torch.save_file(torch.load(FILE), 'weights.safetensors')"
         )
-    if path.suffix == ".caffemodel":
-        return _from_caffemodel(path, backbone)
     if path.suffix != ".safetensors" and not path.is_file():
         path = _download(source)
     with explaining(f"cannot read {source} as safetensors", OSError, SafetensorError, TypeError):
@@ -66,6 +74,19 @@ def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
     return Pretrained(source, Form.TORCHVISION, weights)
 
 
+def default_backbone(source: str | None) -> str:
+    stored = _read_stored(source)
+    return backbone_of(stored[0]) if stored else NewOptions.backbone
+
+
+def backbone_of(weights: Weights) -> str:
+    """By a layer that it alone has. Whether the rest fits shows when they are loaded."""
+    marks = {"conv5_3": VGG, "res4b22_branch2a": "resnet101", "res4f_branch2a": "resnet50"}
+    if any(name.startswith("air") for name in weights):
+        return ALIGNED_INCEPTION
+    return next((backbone for mark, backbone in marks.items() if mark in weights), "resnet18")
+
+
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download  # slow to import, and seldom needed
 
@@ -74,19 +95,55 @@ def _download(name: str) -> Path:
         return Path(hf_hub_download(name, "model.safetensors"))
 
 
-def _from_caffemodel(path: Path, backbone: str) -> Pretrained:
+def _read_stored(source: str | None) -> tuple[Weights, Sequence[Message]] | None:
+    """The weights and the layers' settings, if the source has Caffe's names for them."""
+    path = Path(source or "")
+    if path.suffix == ".params":
+        weights = caffe_weights(read_params(path), path)
+        if any(name.endswith("_offset") for name in weights):
+            raise DcnError(f"{path} is a whole network; import it, and give that run to --weights")
+        return weights, ()
+    if source and path.is_dir():
+        path = Run.open(path).newest_weights()
+    if path.suffix != ".caffemodel":
+        return None
     model = read_caffemodel(path)
+    return weights_of(model), model.layer
+
+
+def _from_stored(
+    weights: Weights, layers: Sequence[Message], backbone: str, source: str
+) -> Pretrained:
     # A caffemodel keeps each layer's settings, and pool1 tells the two forms apart.
     rounds_down = any(
         layer.name == "pool1" and layer.pooling_param.round_mode == caffe_pb2.PoolingParameter.FLOOR
-        for layer in model.layer
+        for layer in layers
     )
     form = Form.TORCHVISION if rounds_down and backbone != ALIGNED_INCEPTION else Form.MSRA
     pattern = _VGG_LAYER if backbone == VGG else _RESIDUAL_LAYER
-    trunk = {name: blobs for name, blobs in weights_of(model).items() if pattern.match(name)}
+    trunk = {name: blobs for name, blobs in weights.items() if pattern.match(name)}
+    heads = {name: blobs for name, blobs in weights.items() if name not in trunk}
     if backbone == VGG and "fc6" in trunk and "fc7" in trunk:
         trunk |= _atrous_layers(trunk["fc6"], trunk["fc7"])
-    return Pretrained(str(path), form, trunk)
+    settings = deformable_settings(trunk, layers)
+    return Pretrained(source, form, trunk, heads, stored_deviations(layers), settings)
+
+
+def deformable_settings(weights: Weights, layers: Sequence[Message] = ()) -> dict[str, Any]:
+    """The fields of a Trunk in which these offsets keep their meaning."""
+    steered = [name for name in weights if f"{name}_offset" in weights]
+    if not steered:
+        return {}
+    name, stored = steered[-1], {layer.name: layer for layer in layers}
+    settings: dict[str, Any] = {"deformable_group": len(weights[f"{name}_offset"][0]) // 18}
+    if name in stored and stored[name].type == DEFORMABLE:
+        border = stored_border(stored[name])
+        rules = caffe_pb2.DeformableConvolutionParameter.Border
+        settings["border"] = "ORIGINAL_2017" if border is None else rules.Name(border)
+        dilation = window_of(stored[f"{name}_offset"].convolution_param).dilation
+        if dilation != window_of(stored[name].deformable_convolution_param).dilation:
+            settings["offset_dilation"] = dilation[0]
+    return settings
 
 
 def _torchvision_names(trunk: ResNet) -> Iterator[tuple[str, str, str, str]]:

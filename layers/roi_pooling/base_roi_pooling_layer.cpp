@@ -1,4 +1,4 @@
-#include "caffe/layers/roi_pooling_layers.hpp"
+#include "caffe/layers/base_roi_pooling_layer.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,73 +7,9 @@
 #include "caffe/dcn/layer_checks.hpp"
 
 namespace caffe {
-namespace {
 
-using dcn::InRange;
 using dcn::Require;
 using dcn::ShapeText;
-
-constexpr int kMaxGridSide = 1024;
-
-int GridSide(const LayerParameter& layer, const char* name, int64_t value) {
-  return InRange(layer, name, value, 1, kMaxGridSide);
-}
-
-// What the two position-sensitive layers have in common.
-template <typename Param>
-dcn::RoiGeometry PositionSensitive(const LayerParameter& layer, const Param& p,
-                                   dcn::RoiPooling kind) {
-  dcn::RoiGeometry g;
-  g.kind = kind;
-  g.spatial_scale = p.spatial_scale();
-  g.outputs = InRange(layer, "output_dim", p.output_dim(), 1, INT_MAX);
-  g.pooled_height = g.pooled_width = g.group_size = GridSide(layer, "group_size", p.group_size());
-  dcn::RequireCountable(layer, "one pixel of the data", {g.outputs, g.group_size, g.group_size});
-  return g;
-}
-
-void RequireTwoBottoms(const LayerParameter& layer, int bottoms) {
-  Require(bottoms == 2, layer, "takes 2 bottoms (data and rois), got ", bottoms);
-}
-
-}  // namespace
-
-template <typename Dtype>
-dcn::RoiGeometry ROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) const {
-  const LayerParameter& layer = this->layer_param_;
-  RequireTwoBottoms(layer, bottoms);
-  dcn::RoiGeometry g;
-  g.spatial_scale = layer.roi_pooling_param().spatial_scale();
-  g.pooled_height = GridSide(layer, "pooled_h", layer.roi_pooling_param().pooled_h());
-  g.pooled_width = GridSide(layer, "pooled_w", layer.roi_pooling_param().pooled_w());
-  return g;
-}
-
-template <typename Dtype>
-dcn::RoiGeometry PSROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) const {
-  const LayerParameter& layer = this->layer_param_;
-  RequireTwoBottoms(layer, bottoms);
-  return PositionSensitive(layer, layer.psroi_pooling_param(), dcn::RoiPooling::kAverage);
-}
-
-template <typename Dtype>
-dcn::RoiGeometry DeformablePSROIPoolingLayer<Dtype>::ReadGeometry(int bottoms) const {
-  const LayerParameter& layer = this->layer_param_;
-  const DeformablePSROIPoolingParameter& p = layer.deformable_psroi_pooling_param();
-  Require(bottoms == (p.no_trans() ? 2 : 3), layer,
-          "takes 3 bottoms (data, rois and offset), or the first 2 with no_trans: true; got ",
-          bottoms, p.no_trans() ? " with" : " without", " no_trans");
-  Require(p.no_trans() || (p.trans_std() != 0 && std::isfinite(p.trans_std())), layer,
-          "trans_std scales the offsets, so it must be finite and not 0 (the paper's is 0.1), got ",
-          p.trans_std());
-  dcn::RoiGeometry g = PositionSensitive(layer, p, dcn::RoiPooling::kDeformable);
-  if (p.has_pooled_size())
-    g.pooled_height = g.pooled_width = GridSide(layer, "pooled_size", p.pooled_size());
-  g.part_size = p.part_size() ? GridSide(layer, "part_size", p.part_size()) : g.pooled_width;
-  g.samples = GridSide(layer, "sample_per_part", p.sample_per_part());
-  g.offset_scale = p.trans_std();
-  return g;
-}
 
 template <typename Dtype>
 void BaseRoiPoolingLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
@@ -153,11 +89,5 @@ dcn::RoiInputs<Dtype> BaseRoiPoolingLayer<Dtype>::CheckedInputs(Device<Dtype> de
 }
 
 INSTANTIATE_CLASS(BaseRoiPoolingLayer);
-INSTANTIATE_CLASS(ROIPoolingLayer);
-INSTANTIATE_CLASS(PSROIPoolingLayer);
-INSTANTIATE_CLASS(DeformablePSROIPoolingLayer);
-REGISTER_LAYER_CLASS(ROIPooling);
-REGISTER_LAYER_CLASS(PSROIPooling);
-REGISTER_LAYER_CLASS(DeformablePSROIPooling);
 
 }  // namespace caffe

@@ -1,0 +1,22 @@
+"""Writing a user's file without harm to what is there."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from caffe_dcn.errors import DcnError
+
+
+@contextmanager
+def replacing(path: Path, is_ours: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+    """Gives a draft to write, which takes the name once it is whole."""
+    if path.exists() and not (path.is_file() and is_ours(path)):
+        raise DcnError(f"{path} exists already; choose another --out, or delete it first")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""What a model's offsets have learned, as the DCN paper shows it."""

@@ -1,0 +1,106 @@
+"""What turns Caffe's aborts and silent faults into exceptions that name their cause."""
+
+from collections.abc import Iterator
+
+from caffe_dcn.plugin.blocks import Edit, insert, modernise
+
+
+def _exceptions() -> Iterator[Edit]:
+    net, tool = "src/caffe/net.cpp", "tools/caffe.cpp"
+    yield insert(
+        "include/caffe/common.hpp", "#include <glog/logging.h>\n", '#include "caffe/dcn/checks.hpp"'
+    )
+    yield insert(net, r'#include "caffe/common.hpp"\n', '#include "caffe/dcn/border_rule.hpp"')
+    call = r"(layers_\[\w+\])(->(?:SetUp|Reshape)\(bottom_vecs_.*\));"
+    yield modernise(net, call, r"dcn::InLayer(\1->layer_param(), [&] { \1\2; });")
+    yield insert(
+        net,
+        r'"Copying source layer " << source_layer_name;\n(?=.*?source_layer\.blobs_size)'
+        r"(?!.*::CopyTrainedLayersFrom\(const NetParameter)",
+        "    dcn::RequireSameBorder(source_layer, layers_[target_layer_id]->layer_param());",
+    )
+    # A blob that refuses a shape must keep its own, or the next reader overruns it.
+    yield insert(
+        "src/caffe/blob.cpp",
+        r"CHECK_LE\(shape\.size\(\), kMaxBlobAxes\);\n",
+        "  int64_t wanted = 1;\n"
+        "  for (int size : shape) {\n"
+        '    CHECK_GE(size, 0) << "a blob cannot have a negative size";\n'
+        '    CHECK_LE(wanted *= size, INT_MAX) << "blob size exceeds INT_MAX";\n'
+        "  }",
+    )
+    main = r"\nint main\(.*?"
+    yield insert(tool, main + r"if \(argc == 2\) \{\n", "    try {")
+    yield insert(
+        tool,
+        main + r"\n(?=  \} else \{)",
+        "    } catch (const std::exception& error) {\n"
+        '      LOG(ERROR) << "Error: " << error.what();\n'
+        "      return 1;\n"
+        "    }",
+    )
+
+
+def _prefetching() -> Iterator[Edit]:
+    """A loader's thread leaves its exception, and a null batch that wakes the reader."""
+    header, source = "include/caffe/layers/base_data_layer.hpp", "src/caffe/layers/base_data_layer"
+    yield insert(header, r"Batch<Dtype>\* prefetch_current_;\n", "  std::exception_ptr failure_;")
+    yield insert(
+        f"{source}.cpp",
+        r"catch \(boost::thread_interrupted&\) \{\n.*?\n",
+        "  } catch (...) {\n"
+        "    failure_ = std::current_exception();\n"
+        "    prefetch_full_.push(NULL);",
+    )
+    for suffix in (".cpp", ".cu"):
+        yield insert(
+            source + suffix,
+            r"prefetch_current_ = prefetch_full_\.pop\(.*?\n",
+            "  if (!prefetch_current_)\n"
+            "    prefetch_full_.push(NULL), std::rethrow_exception(failure_);",
+        )
+
+
+def _files() -> Iterator[Edit]:
+    io, upgrade = "src/caffe/util/io.cpp", "src/caffe/util/upgrade_proto.cpp"
+    for path in (io, upgrade):
+        yield insert(path, r'#include "caffe/common.hpp"\n', '#include "caffe/dcn/text_files.hpp"')
+    yield insert(
+        io, r"bool ReadProtoFromTextFile\(.*?<< filename;\n", "  dcn::SkipByteOrderMark(fd);"
+    )
+    for kind in ("Net", "Solver"):
+        yield insert(
+            upgrade,
+            rf"void Read{kind}ParamsFromTextFileOrDie\(.*?CHECK\(.*?\n",
+            '      << "Failed to parse " << param_file << dcn::WhyNotParsed(param_file, param);',
+            replacing=r" *<< .*?;\n",
+        )
+    # The end of a file waits in a buffer, whose failure on a full disk would go unseen.
+    yield insert(
+        io,
+        "",
+        "  if (!proto.SerializeToOstream(&output) || !output.flush()) {\n"
+        "    throw std::system_error(errno, std::generic_category(),\n"
+        '                            string("cannot write ") + filename);\n'
+        "  }",
+        replacing=r"  CHECK\(proto\.SerializeToOstream\(&output\)\);\n",
+    )
+
+
+def _import_hint() -> Iterator[Edit]:
+    yield insert(
+        "python/caffe/__init__.py",
+        r"\A",
+        "try:\n"
+        "    from . import _caffe\n"
+        "except ImportError as error:\n"
+        "    raise ImportError(\n"
+        "        f'{error}. Caffe needs the system libraries and the Python that it was '\n"
+        "        'built with: install the packages that docs/install.md of caffe-dcn lists, '\n"
+        "        'or build it again here.'\n"
+        "    ) from error",
+    )
+
+
+def error_edits() -> list[Edit]:
+    return [*_exceptions(), *_prefetching(), *_files(), *_import_hint()]
