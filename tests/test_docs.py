@@ -1,10 +1,15 @@
 """The documented examples run as written."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
+import pytest
 from nets import make_net
 from synthetic import CLASSES, save, scene
+
+from caffe_dcn.cli.arguments import parser
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -20,6 +25,31 @@ def test_the_layer_reference(capsys):
         exec(code, {})
     for definition in [capsys.readouterr().out, *examples("layers.md", "protobuf")]:
         assert make_net(definition).outputs
+
+
+def test_the_exported_model(trained_run, tmp_path, monkeypatch, cli, capsys):
+    monkeypatch.chdir(tmp_path)
+    save(scene(9)[0], tmp_path / "photo.jpg")
+    cli("export", shutil.copytree(trained_run, "runs/mine"))
+    exec(*examples("import-export.md", "python"), {})
+    assert capsys.readouterr().out == "(128, 160)\n"
+
+
+@pytest.mark.parametrize(
+    "page", [*DOCS.glob("*.md"), DOCS.parent / "README.md"], ids=lambda it: it.name
+)
+def test_commands_parse_and_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    for command in re.findall(
+        r"^(?:mpirun .*)?caffe-dcn (.*)", text.replace("\\\n", ""), re.MULTILINE
+    ):
+        assert parser().parse_args(shlex.split(command, comments=True)).action
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
 
 
 def test_the_python_api(trained_run, trained_detector, tmp_path, monkeypatch, capsys):

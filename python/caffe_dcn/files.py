@@ -1,4 +1,4 @@
-"""Writing a user's file without harm to what is there."""
+"""Users' files: the limit on what is read, and writing without harm to what is there."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,6 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError
+
+
+def within_limit(path: Path) -> Path:
+    """For files that are read whole. COCO's own annotations take less than half of this."""
+    if path.is_file() and path.stat().st_size > 2**30:
+        raise DcnError(f"{path} is larger than 1 GiB, which is the limit")
+    return path
 
 
 @contextmanager

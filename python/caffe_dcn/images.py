@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import within_limit
 
 Pixels = NDArray[np.uint8]
 
@@ -22,7 +23,7 @@ def is_image_file(path: Path) -> bool:
 
 
 def _open(path: Path) -> Image.Image:
-    with explaining(str(path), *_DECODING_ERRORS), Image.open(path) as picture:
+    with explaining(str(path), *_DECODING_ERRORS), Image.open(within_limit(path)) as picture:
         picture.load()
         return picture
 

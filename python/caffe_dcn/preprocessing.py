@@ -6,7 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from caffe_dcn.errors import DcnError
 from caffe_dcn.images import Pixels
+
+_MAX_MEGAPIXELS = 32  # VGG's first map then just fits into a blob
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class Preprocessing:
 
     def scaled(self, rgb: Pixels) -> Pixels:
         height, width = self.scaled_size(rgb.shape[0], rgb.shape[1])
+        if height * width > _MAX_MEGAPIXELS * 10**6:
+            raise DcnError(
+                f"the input would be {width}x{height}, and a network takes at most "
+                f"{_MAX_MEGAPIXELS} megapixels; scale the image down"
+            )
         return np.asarray(cv2.resize(rgb, (width, height), interpolation=cv2.INTER_LINEAR_EXACT))
 
     def __call__(self, rgb: Pixels) -> NDArray[np.float32]:

@@ -17,6 +17,7 @@ from caffe_dcn.datasets.boxes import (
 )
 from caffe_dcn.datasets.dataset import Entry, Size
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import within_limit
 from caffe_dcn.pycaffe import Message
 
 
@@ -40,7 +41,7 @@ class _AnnotationFile:
             explaining(problem, ValueError, TypeError),
             explaining(f"{problem}; it lacks", KeyError),
         ):
-            contents = json.loads(path.read_bytes())
+            contents = json.loads(within_limit(path).read_bytes())
             self.images = {_id(image["id"]): image for image in contents["images"]}
             self.file_names = {key: str(image["file_name"]) for key, image in self.images.items()}
             self.annotations: dict[str, list[dict[str, Any]]] = defaultdict(list)

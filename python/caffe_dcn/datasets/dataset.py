@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import within_limit
 from caffe_dcn.pycaffe import Message
 
 IGNORED = 255
@@ -51,7 +52,7 @@ class Dataset(ABC):
 def read_lines(path: Path) -> dict[int, str]:
     """The lines that are not blank, stripped, by their number."""
     with explaining(f"{path} must be UTF-8 text", UnicodeError):
-        lines = path.read_text("utf-8-sig").split("\n")
+        lines = within_limit(path).read_text("utf-8-sig").split("\n")
     return {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
 
 

@@ -16,6 +16,7 @@ from caffe_dcn.datasets.boxes import (
 from caffe_dcn.datasets.dataset import Entry, Size, read_classes, read_lines
 from caffe_dcn.datasets.masks import MaskDataset
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import within_limit
 from caffe_dcn.images import is_image_file
 from caffe_dcn.pycaffe import Message
 
@@ -96,7 +97,7 @@ class VocDetection(BoxDataset):
 
 def _parse(path: Path) -> ElementTree.Element:
     with explaining(str(path), OSError, ElementTree.ParseError, ValueError, LookupError):
-        root = ElementTree.parse(path).getroot()
+        root = ElementTree.parse(within_limit(path)).getroot()
     if root.tag.lower() != "annotation":
         raise DcnError(f"{path}: holds <{root.tag}>, not a VOC <annotation>")
     return root

@@ -19,6 +19,7 @@ from caffe_dcn.pictures import sized_font
 
 _SIGNATURE = "Software", "caffe-dcn offsets"
 _PANELS, _STACKED_LAYERS = 3, 3
+_SAME_OBJECT = 0.3  # the overlap of two boxes from which only one is shown
 _PANEL_SIDE, _GAP = 480, 8
 _UNIT, _SAMPLE, _REGION = (0, 255, 0), (255, 40, 40), (255, 230, 0)
 
@@ -96,11 +97,12 @@ def draw(
 
 
 def _objects(model: Detector, rgb: Pixels) -> list[tuple[str, Points]]:
-    found: list[tuple[str, Points]] = [
-        (it.name, np.add(it.box[1::-1], it.box[:1:-1]) / 2)
-        for it in model(rgb, 0, limit=_PANELS)
-    ]
-    return found or [("centre", np.divide(rgb.shape[:2], 2))]
+    """The centre of each, under its likeliest name."""
+    if not (found := model(rgb, 0)):
+        return [("centre", np.divide(rgb.shape[:2], 2))]
+    boxes = np.array([it.box for it in found])
+    distinct = nms(boxes, [it.score for it in found], _SAME_OBJECT)
+    return [(found[it].name, boxes[it].reshape(2, 2).mean(0)[::-1]) for it in distinct]
 
 
 def _regions(mask: Pixels, classes: list[str]) -> list[tuple[str, Points]]:
@@ -119,7 +121,7 @@ def _pooling_panels(sampler: Sampler, rgb: Pixels, size: tuple[int, int]) -> lis
     rois, offsets = blobs[layer.bottom[1]].data[:, 1:], blobs[layer.bottom[2]].data
     probabilities, p = blobs[CLASS_PROBABILITIES].data, layer.deformable_psroi_pooling_param
     panels = []
-    for roi in nms(rois, probabilities[:, 1:].max(1), 0.3)[:_PANELS]:
+    for roi in nms(rois, probabilities[:, 1:].max(1), _SAME_OBJECT)[:_PANELS]:
         label = probabilities[roi, 1:].argmax() + 1
         panels.append(
             panel := _Panel(

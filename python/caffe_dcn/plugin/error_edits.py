@@ -41,6 +41,25 @@ def _exceptions() -> Iterator[Edit]:
     )
 
 
+def _missing_checks() -> Iterator[Edit]:
+    """Without them, Caffe divides by zero or does not say what is wrong."""
+    yield insert(
+        "src/caffe/layers/base_conv_layer.cpp",
+        r"convolution_param\(\)\.group\(\);\n",
+        '  CHECK_GT(group_, 0) << "group must be at least 1";',
+    )
+    yield insert(
+        "src/caffe/layers/pooling_layer.cpp",
+        r"stride_w_ = pool_param\.stride_w\(\);\n  \}\n",
+        '  CHECK(stride_h_ > 0 && stride_w_ > 0) << "stride must be at least 1";',
+    )
+    yield insert(
+        "src/caffe/util/db_lmdb.cpp",
+        r"int rc = mdb_env_open\(.*?\n",
+        '  CHECK_NE(rc, ENOENT) << "No such file or directory: " << source;',
+    )
+
+
 def _prefetching() -> Iterator[Edit]:
     """A loader's thread leaves its exception, and a null batch that wakes the reader."""
     header, source = "include/caffe/layers/base_data_layer.hpp", "src/caffe/layers/base_data_layer"
@@ -103,4 +122,4 @@ def _import_hint() -> Iterator[Edit]:
 
 
 def error_edits() -> list[Edit]:
-    return [*_exceptions(), *_prefetching(), *_files(), *_import_hint()]
+    return [*_exceptions(), *_missing_checks(), *_prefetching(), *_files(), *_import_hint()]
