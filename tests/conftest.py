@@ -9,6 +9,7 @@ from synthetic import write_list_dataset, write_resnet, write_voc_boxes
 from caffe_dcn.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("long", deadline=None, database=None, max_examples=20_000)
 settings.load_profile("seeded")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
@@ -63,6 +64,13 @@ def test_voc_boxes_as_people_write_them(voc):
     first, second, *_ = records(voc)
     assert rows(first) == [(0, pytest.approx(44.7), 79, 63, 1)] and not first.object[0].difficult
     assert rows(second) == []
+
+
+def test_an_accent_as_macos_writes_it_makes_no_other_class(voc):
+    decomposed = unicodedata.normalize("NFD", CLASSES[2])
+    (voc / "Annotations/0.xml").write_text(voc_xml([(decomposed, (1, 1, 9, 9))]), "utf-8")
+    assert open_boxes(voc).classes == ["background", *CLASSES[1:]]
+    assert rows(records(voc)[0]) == [(0, 0, 8, 8, 2)]
 
 
 def test_a_class_list_fixes_the_order(voc):

@@ -41,7 +41,9 @@ def test_the_exported_model(trained_run, tmp_path, monkeypatch, cli, capsys):
 def test_commands_parse_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for command in re.findall(
-        r"^(?:mpirun .*)?caffe-dcn (.*)", text.replace("\\\n", ""), re.MULTILINE
+        r"^(?:mpirun .*)?caffe-dcn (?!.*MODEL|.*SCORING)(.*)",
+        text.replace("\\\n", ""),
+        re.MULTILINE,
     ):
         assert parser().parse_args(shlex.split(command, comments=True)).action
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

@@ -28,7 +28,7 @@ class BoxDataset(Dataset):
         if len(set(classes)) < len(classes):
             raise DcnError(f"{root}: '{BACKGROUND}' cannot be a class of objects; rename it")
         super().__init__(root, classes)
-        self._labels = {name: label for label, name in enumerate(classes) if label}
+        self._labels = {class_name(name): label for label, name in enumerate(classes) if label}
 
     @abstractmethod
     def _objects(self, entry: Entry, size: Size) -> Iterator[tuple[str, Message]]:
@@ -54,8 +54,8 @@ class BoxDataset(Dataset):
 
 
 def class_name(text: object) -> str:
-    """Any run of white space is one space, so that names which look alike are alike."""
-    name = " ".join(str(text).split())
+    """Names that look alike are alike, whatever their white space or their way to add accents."""
+    name = unicodedata.normalize("NFC", " ".join(str(text).split()))
     if text is None or not name or any(unicodedata.category(it) == "Cc" for it in name):
         raise ValueError(f"{text!r} is no name for a class")
     return name

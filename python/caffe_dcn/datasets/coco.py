@@ -83,7 +83,7 @@ class Coco(BoxDataset):
         ).categories
         super().__init__(root, classes or [BACKGROUND, *categories.values()])
         ids = {name: key for key, name in categories.items()}
-        self.category_ids = [None, *map(ids.get, self.classes[1:])]
+        self.category_ids = [None, *(ids.get(class_name(it)) for it in self.classes[1:])]
 
     def splits(self) -> list[str]:
         return list(self._splits)

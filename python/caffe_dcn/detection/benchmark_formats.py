@@ -2,11 +2,14 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
 
 from caffe_dcn.detection.average_precision import ImageResult
 from caffe_dcn.errors import DcnError
@@ -66,38 +69,48 @@ def write_results(
 
 def coco_scores(results: Sequence[ImageResult], classes: int) -> dict[str, float | None]:
     """In percent. None for a size of which there are no objects."""
+    # One class at a time, as pycocotools takes a kilobyte or two for each detection.
+    precision = np.stack([_coco_precision(results, label) for label in range(1, classes)], -1)
+    every_size = precision[:, :, 0]
+    parts = every_size, every_size[0], every_size[5], *np.moveaxis(precision[:, :, 1:], 2, 0)
+    return {
+        name: 100 * float(part[part >= 0].mean()) if (part >= 0).any() else None
+        for name, part in zip(_COCO_FIGURES, parts, strict=True)
+    }
+
+
+def _coco_precision(results: Sequence[ImageResult], label: int) -> NDArray[np.float64]:
+    """By IoU threshold from 0.5 in steps of 0.05, recall and size; -1 without objects."""
     from pycocotools.coco import COCO  # slow to import
     from pycocotools.cocoeval import COCOeval
 
-    def objects() -> Iterator[tuple[int, float, list[float], dict[str, float]]]:
-        for image, result in enumerate(results):
-            for label, *corners, _, crowd, area in result.truth.tolist():
-                yield image, label, _coco_box(corners), {"iscrowd": int(crowd), "area": area}
+    objects, detections = [], []
+    for image, (_, truth, found) in enumerate(results):
+        common: dict[str, Any] = {"image_id": image, "category_id": label}
+        for _, *corners, _, crowd, area in truth[truth[:, 0] == label].tolist():
+            objects.append(
+                common | {"bbox": _coco_box(corners), "iscrowd": int(crowd), "area": area}
+            )
+        for _, *corners, score in found[found[:, 0] == label].tolist():
+            box = _coco_box(corners)
+            detections.append(common | {"bbox": box, "score": score, "area": box[2] * box[3]})
 
-    def detections() -> Iterator[tuple[int, float, list[float], dict[str, float]]]:
-        for image, result in enumerate(results):
-            for label, *corners, score in result.found.tolist():
-                box = _coco_box(corners)
-                yield image, label, box, {"score": score, "area": box[2] * box[3]}
-
-    def index(rows: Iterator[tuple[int, float, list[float], dict[str, float]]]) -> Any:
+    def index(annotations: list[dict[str, Any]]) -> Any:
         # Not COCO.loadRes, which fails on an empty list.
         coco: Any = COCO()
+        for number, annotation in enumerate(annotations, 1):
+            annotation["id"] = number
         coco.dataset = {
             "images": [{"id": image} for image in range(len(results))],
-            "categories": [{"id": label} for label in range(1, classes)],
-            "annotations": [
-                {"id": number, "image_id": image, "category_id": int(label), "bbox": box, **rest}
-                for number, (image, label, box, rest) in enumerate(rows, 1)
-            ],
+            "categories": [{"id": label}],
+            "annotations": annotations,
         }
         coco.createIndex()
         return coco
 
     with redirect_stdout(io.StringIO()):
-        scoring = COCOeval(index(objects()), index(detections()), "bbox")
+        scoring: Any = COCOeval(index(objects), index(detections), "bbox")
+        scoring.params.maxDets = [100]
         scoring.evaluate()
         scoring.accumulate()
-        scoring.summarize()
-    figures = zip(_COCO_FIGURES, scoring.stats.tolist(), strict=False)
-    return {name: 100 * value if value >= 0 else None for name, value in figures}
+    return np.asarray(scoring.eval["precision"][:, :, 0, :, 0])

@@ -102,7 +102,7 @@ def _objects(model: Detector, rgb: Pixels) -> list[tuple[str, Points]]:
         return [("centre", np.divide(rgb.shape[:2], 2))]
     boxes = np.array([it.box for it in found])
     distinct = nms(boxes, [it.score for it in found], _SAME_OBJECT)
-    return [(found[it].name, boxes[it].reshape(2, 2).mean(0)[::-1]) for it in distinct]
+    return [(found[it].name, (boxes[it, [1, 0]] + boxes[it, [3, 2]]) / 2) for it in distinct]
 
 
 def _regions(mask: Pixels, classes: list[str]) -> list[tuple[str, Points]]:
