@@ -22,7 +22,7 @@ from torch_twin import TorchTwin
 
 from caffe_dcn import run
 from caffe_dcn.exporting.network import onnx_model
-from caffe_dcn.networks.wiring import ancestors
+from caffe_dcn.networks.wiring import unread
 from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt
 
 COLUMNS = (
@@ -70,7 +70,10 @@ def inference_ms(work: Workload, folder: Path, rounds: int) -> list[float]:
     check("Caffe's own layers", net.blobs[work.checked].data, stock.blobs[work.checked].data)
     graph = checked_graph(work, folder, "deploy", net)
     layers = read_prototxt(caffe_pb2.NetParameter(), folder / "deploy.prototxt").layer
-    maps_only = onnx_model(ancestors(layers, [work.last_map]), net, [work.last_map], any_size=False)
+    layers = layers[: [it.name for it in layers].index(work.last_map) + 1]
+    # Every branch must be an output, or the runtimes would leave it out.
+    outputs = dict.fromkeys([work.last_map, *unread(layers, besides=net.inputs)])
+    maps_only = onnx_model(layers, net, list(outputs), any_size=False)
     model, data = maps_only.SerializeToString(), {"data": graph.feeds["data"]}
     runtimes = {
         "ONNX Runtime": onnx_runtime_model(model, data),

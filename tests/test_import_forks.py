@@ -86,6 +86,12 @@ def test_an_older_port_keeps_its_border_rule(imported, modulated, border):
         caffe_dcn.load(run)
 
 
+def test_a_folded_regressor_is_not_decoded_as_a_normalised_one(imported, tmp_path):
+    run, _, _ = imported(fork_nets.faster_rcnn(training=True))
+    with pytest.raises(caffe_dcn.DcnError, match="scales its box deltas otherwise"):
+        caffe_dcn.load(run, tmp_path / "x.caffemodel")
+
+
 def test_an_older_ports_weights_never_run_under_the_other_rule(imported, tmp_path):
     run, _, _ = imported(fork_nets.deeplab(training=False))
     deploy = run / "deploy.prototxt"

@@ -27,7 +27,7 @@ class Model:
         with running_on(gpu), explaining(str(path), ValueError):
             self.net = caffe.Net(str(path), caffe.TEST)
             self.keep([])
-            load_caffemodel(self.net, self.weights)
+            load_caffemodel(self.net, self.layers, self.weights)
 
     def keep(self, blobs: list[str]) -> None:
         """Lets these be read after a pass. The others share their memory."""

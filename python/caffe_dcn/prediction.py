@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from caffe_dcn.detection.detections import Detection
 from caffe_dcn.detection.detector import Detector
-from caffe_dcn.errors import DcnError
+from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.images import Pixels, is_image_file, read_image
 from caffe_dcn.parallel import map_ahead
 from caffe_dcn.pictures import labelled_boxes, overlay, palette_mask
@@ -41,6 +41,8 @@ def predict(model: Segmenter | Detector, inputs: Iterable[Path], out: Path, **op
         for path in tqdm(stems, "Predicting", unit="image"):
             try:
                 rgb = read_image(path)
+                with explaining(str(path), DcnError):
+                    model.run.preprocessing.scaled_size(rgb.shape[0], rgb.shape[1])
             except DcnError as error:
                 problems.append(str(error))
             else:

@@ -20,18 +20,19 @@ class Preprocessing:
     align: int = 1  # the input is padded until its sides are one more than a multiple of this
 
     def scaled_size(self, height: int, width: int) -> tuple[int, int]:
-        if not self.short_side:
-            return height, width
-        scale = min(self.short_side / min(height, width), self.max_long_side / max(height, width))
-        return max(1, round(height * scale)), max(1, round(width * scale))
-
-    def scaled(self, rgb: Pixels) -> Pixels:
-        height, width = self.scaled_size(rgb.shape[0], rgb.shape[1])
+        if self.short_side:
+            short, long = sorted((height, width))
+            scale = min(self.short_side / short, self.max_long_side / long)
+            height, width = max(1, round(height * scale)), max(1, round(width * scale))
         if height * width > _MAX_MEGAPIXELS * 10**6:
             raise DcnError(
                 f"the input would be {width}x{height}, and a network takes at most "
                 f"{_MAX_MEGAPIXELS} megapixels; scale the image down"
             )
+        return height, width
+
+    def scaled(self, rgb: Pixels) -> Pixels:
+        height, width = self.scaled_size(rgb.shape[0], rgb.shape[1])
         return np.asarray(cv2.resize(rgb, (width, height), interpolation=cv2.INTER_LINEAR_EXACT))
 
     def __call__(self, rgb: Pixels) -> NDArray[np.float32]:

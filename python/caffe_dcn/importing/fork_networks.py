@@ -7,7 +7,7 @@ from caffe_dcn.errors import DcnError
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
 from caffe_dcn.networks.detectors import BOXES, CLASS_PROBABILITIES, DELTA_DEVIATIONS
 from caffe_dcn.networks.rpn import IMAGE_INFO, ROIS
-from caffe_dcn.networks.wiring import ancestors, descendants, rename_blob
+from caffe_dcn.networks.wiring import ancestors, descendants, rename_blob, unread
 from caffe_dcn.pycaffe import Message, caffe_pb2
 
 # These read a network's result, and are no part of it.
@@ -28,7 +28,7 @@ def detector(layers: list[Message], normalised: bool) -> Message:
     head = descendants(layers, ROIS)
     scores = [it.bottom[0] for it in head if it.type in ("Softmax", "SoftmaxWithLoss")]
     deltas = [it.bottom[0] for it in head if it.type == "SmoothL1Loss"]
-    deltas = deltas or _unread(
+    deltas = deltas or unread(
         [it for it in head if scores and it not in descendants(layers, scores[0])], scores
     )
     if len(set(scores)) != 1 or len(set(deltas)) != 1:
@@ -49,7 +49,7 @@ def segmenter(layers: list[Message]) -> tuple[Message, int]:
     """The network, and the `align` at which its scores line up with its input."""
     read = [it.bottom[0] for it in layers if it.type in _READERS]
     body = [it for it in layers if it.type not in _READERS]
-    scores = max([*read, *_unread(body)], key=lambda blob: len(ancestors(body, [blob])))
+    scores = max([*read, *unread(body)], key=lambda blob: len(ancestors(body, [blob])))
     kept = ancestors(body, [scores])
     # A training network shrinks its labels instead of enlarging its scores.
     labels = [
@@ -64,11 +64,6 @@ def segmenter(layers: list[Message]) -> tuple[Message, int]:
         align *= 4  # the three scales of DeepLab v2
     softmax = _layer(PROBABILITIES, "Softmax", kept[-1].top[:1])
     return _network({INPUT: [1, 3, 513, 513]}, kept, softmax), align
-
-
-def _unread(layers: Sequence[Message], besides: Sequence[str] = ()) -> list[str]:
-    read = {blob for it in layers for blob in it.bottom if blob not in it.top}
-    return [blob for it in layers for blob in it.top if blob not in {*read, *besides}]
 
 
 def _layer(name: str, kind: str, bottom: Sequence[str], **settings: Any) -> Message:

@@ -16,8 +16,13 @@ from caffe_dcn.options import DETECTORS, NewOptions
 from caffe_dcn.preprocessing import Preprocessing
 from caffe_dcn.pycaffe import Message, caffe, caffe_pb2, make_net
 from caffe_dcn.recipes.papers import paper_recipe
-from caffe_dcn.weights.caffemodel import read_caffemodel, stored_border, weights_of
-from caffe_dcn.weights.regression import fit_regressor, stored_deviations
+from caffe_dcn.weights.caffemodel import (
+    read_caffemodel,
+    stored_border,
+    stored_deviations,
+    weights_of,
+)
+from caffe_dcn.weights.regression import fit_regressor
 
 _SEGMENTERS_LAYERS = {"Interp", "Crop", "ImageSampleData"}
 _SCHEDULE = """base_lr lr_policy gamma power stepsize stepvalue max_iter iter_size momentum

@@ -42,6 +42,8 @@ def import_run(
                 category_ids = getattr(dataset, "category_ids", None)
             elif run.SOLVER in imported.prototxts:
                 imported.notes.append("To train it, import it with --data.")
+        elif data or class_file:
+            raise DcnError("--data and --classes are for segmenters and detectors; this is neither")
         elif imported.weights:
             layers = imported.prototxts[run.DEPLOY_NET].layer
             write_caffemodel(layers, imported.weights, _first_snapshot(draft))
@@ -77,10 +79,12 @@ def _note_unused(imported: Imported, layers: Sequence[str]) -> None:
 
 def _write_weights(imported: Imported, net: Net, folder: Path) -> None:
     """Weights for every layer make a snapshot. Training may also start from fewer."""
+    layers, trains = imported.prototxts[run.DEPLOY_NET].layer, run.SOLVER in imported.prototxts
     if not imported.weights:
         imported.notes.append("There are no weights; import a caffemodel with it to run it.")
+        if trains:
+            net.save(str(folder / run.INITIAL_WEIGHTS))
         return
-    layers, trains = imported.prototxts[run.DEPLOY_NET].layer, run.SOLVER in imported.prototxts
     fresh = [it for it in new_layers(layers) if trains and it not in imported.weights]
     assign(net, imported.weights, "the checkpoint", [*fresh, *followers(layers)])
     _note_unused(imported, list(net.params))

@@ -58,6 +58,12 @@ def descendants(layers: Sequence[Message], blob: str) -> list[Message]:
     return found
 
 
+def unread(layers: Sequence[Message], besides: Sequence[str] = ()) -> list[str]:
+    """The blobs that these layers end in."""
+    read = {blob for it in layers for blob in it.bottom if blob not in it.top}
+    return [blob for it in layers for blob in it.top if blob not in {*read, *besides}]
+
+
 def producer(layers: Sequence[Message], blob: str) -> Message:
     """The last layer that writes it."""
     return [layer for layer in layers if blob in layer.top][-1]

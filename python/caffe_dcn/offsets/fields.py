@@ -14,7 +14,7 @@ from caffe_dcn.networks.wiring import DEFORMABLE, window_of, window_settings
 from caffe_dcn.pycaffe import Message
 from caffe_dcn.segmentation.segmenter import Segmenter
 
-Points = NDArray[np.float64]  # with y and x along the last axis
+Points = NDArray[np.floating]  # with y and x along the last axis
 
 
 def _cells(size: Sequence[int]) -> Points:

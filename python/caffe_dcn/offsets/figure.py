@@ -35,7 +35,7 @@ class _Panel:
         self._draw, self._caption = ImageDraw.Draw(self.picture), caption
 
     def _xy(self, point: Points) -> Points:
-        return ((point + 0.5) * self._zoom).clip(-_PANEL_SIDE, 2 * _PANEL_SIDE)[::-1]
+        return np.clip((point + 0.5) * self._zoom, -_PANEL_SIDE, 2 * _PANEL_SIDE)[::-1]
 
     def dot(self, point: Points, radius: float, colour: tuple[int, int, int]) -> None:
         self._draw.ellipse([*self._xy(point) - radius, *self._xy(point) + radius], colour)
@@ -101,8 +101,9 @@ def _objects(model: Detector, rgb: Pixels) -> list[tuple[str, Points]]:
     if not (found := model(rgb, 0)):
         return [("centre", np.divide(rgb.shape[:2], 2))]
     boxes = np.array([it.box for it in found])
+    centres: Points = (boxes[:, [1, 0]] + boxes[:, [3, 2]]) / 2
     distinct = nms(boxes, [it.score for it in found], _SAME_OBJECT)
-    return [(found[it].name, (boxes[it, [1, 0]] + boxes[it, [3, 2]]) / 2) for it in distinct]
+    return [(found[it].name, centres[it]) for it in distinct]
 
 
 def _regions(mask: Pixels, classes: list[str]) -> list[tuple[str, Points]]:

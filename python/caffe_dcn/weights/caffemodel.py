@@ -49,6 +49,12 @@ def write_caffemodel(layers: Sequence[Message], weights: Weights, path: Path) ->
     path.write_bytes(model.SerializeToString())
 
 
+def stored_deviations(layers: Sequence[Message]) -> list[float]:
+    """What the regressor's outputs must be multiplied by to be deltas."""
+    given = (it.proposal_target_param.std or it.decode_boxes_param.std for it in layers)
+    return list(next(filter(None, given), [1.0] * 4))
+
+
 def stored_border(layer: Message) -> int | None:
     """Our snapshots name the rule of each deformable layer, and those of older ports do not."""
     settings = layer.deformable_convolution_param
@@ -93,13 +99,19 @@ def _require_fit(
         raise DcnError.listing(f"{source} does not fit these layers of the network", problems)
 
 
-def load_caffemodel(net: Net, path: Path) -> None:
-    """Like net.copy_from, but every layer must receive its weights."""
+def load_caffemodel(net: Net, layers: Sequence[Message], path: Path) -> None:
+    """Like net.copy_from, but every layer must receive weights that mean the same there."""
     model = read_caffemodel(path)
     shapes = {it.name: list(map(_shape, it.blobs)) for it in (*model.layer, *model.layers)}
     # A convolution that has been made deformable since starts with offsets of zero.
     zero_offsets = [f"{it.name}_offset" for it in model.layer if it.type == "Convolution"]
     _require_fit(net, shapes, str(path), zero_offsets)
+    decodes = any(layer.type == "DecodeBoxes" for layer in layers)
+    if decodes and stored_deviations(model.layer) != stored_deviations(layers):
+        raise DcnError(
+            f"{path} scales its box deltas otherwise than this network; "
+            "import it with its own prototxt"
+        )
     net.copy_from(str(path))
 
 

@@ -17,9 +17,15 @@ from caffe_dcn.networks.wiring import DEFORMABLE, window_of
 from caffe_dcn.options import ALIGNED_INCEPTION, VGG, NewOptions
 from caffe_dcn.pycaffe import Message, caffe_pb2
 from caffe_dcn.run import Run
-from caffe_dcn.weights.caffemodel import Array, Weights, read_caffemodel, stored_border, weights_of
+from caffe_dcn.weights.caffemodel import (
+    Array,
+    Weights,
+    read_caffemodel,
+    stored_border,
+    stored_deviations,
+    weights_of,
+)
 from caffe_dcn.weights.mxnet import caffe_weights, read_params
-from caffe_dcn.weights.regression import stored_deviations
 
 MEAN_BGR = {
     Form.MSRA: (103.06, 115.90, 123.15),

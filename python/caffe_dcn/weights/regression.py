@@ -6,13 +6,7 @@ import numpy as np
 
 from caffe_dcn.networks.wiring import ancestors
 from caffe_dcn.pycaffe import Message
-from caffe_dcn.weights.caffemodel import Weights
-
-
-def stored_deviations(layers: Sequence[Message]) -> list[float]:
-    """What the regressor's outputs must be multiplied by to be deltas."""
-    given = (it.proposal_target_param.std or it.decode_boxes_param.std for it in layers)
-    return list(next(filter(None, given), [1.0] * 4))
+from caffe_dcn.weights.caffemodel import Weights, stored_deviations
 
 
 def fit_regressor(weights: Weights, deviations: Sequence[float], deploy: Message) -> Weights:
