@@ -50,9 +50,17 @@ void Run(const caffe::LayerParameter& param, const Array* arrays, int bottoms, i
     layer->set_param_propagate_down(i, arrays->propagate_down);
   }
   std::vector<caffe::Blob<T>*> top;
-  for (int i = 0; i < tops; ++i) top.push_back(owned.emplace_back(Wrap<T>(*arrays++)).get());
+  std::vector<int> room;
+  for (int i = 0; i < tops; ++i) {
+    top.push_back(owned.emplace_back(Wrap<T>(arrays[i])).get());
+    room.push_back(top[i]->count());
+  }
   layer->SetUp(bottom, top);
   layer->Forward(bottom, top);
+  for (int i = 0; i < tops; ++i) {  // a top that has grown on the way has memory of its own
+    if (room[i] > 0 && top[i]->count() == room[i])
+      caffe::caffe_copy(room[i], top[i]->cpu_data(), static_cast<T*>(arrays[i].data));
+  }
   layer->Backward(top, propagate_down, bottom);
 }
 

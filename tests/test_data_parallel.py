@@ -122,7 +122,7 @@ def test_two_ranks_learn_what_iter_size_two_does(
 def test_killing_a_rank_ends_the_job_and_training_goes_on(endless_run, rank):
     with two_ranks(endless_run) as job:
         wait_for(
-            lambda: job.poll() is not None or list(endless_run.glob("snapshots/m*.solverstate"))
+            lambda: job.poll() is not None or list(endless_run.glob("snapshots/m*.caffemodel"))
         )
         os.kill(trainers(endless_run)[rank], signal.SIGKILL)
         job.communicate(timeout=60)

@@ -93,7 +93,7 @@ def test_an_empty_batch_gives_an_empty_top():
         ({"fields": USUAL + " dilation: 5"}, "dilated kernel, 11 x 11, got 9 x 11"),
         ({"fields": USUAL + " kernel_h: 3"}, "give kernel_size or kernel_h and kernel_w, not both"),
         ({"fields": USUAL + " axis: 2"}, "axis must be 1, got 2"),
-        ({"fields": USUAL + ' weight_filler { type: "he" }'}, "msra, bilinear, got 'he'"),
+        ({"fields": USUAL + ' weight_filler { type: "he" }'}, "Unknown filler name: he"),
         ({"fields": "kernel_size: 3"}, "num_output must be from 1 to 16777216, got 0"),
         ({"fields": "num_output: 6"}, "kernel_size is missing"),
         ({"fields": "num_output: 9999 kernel_size: 999 deformable_group: 1"}, "may hold at most"),

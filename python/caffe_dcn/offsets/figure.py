@@ -35,7 +35,8 @@ class _Panel:
         self._draw, self._caption = ImageDraw.Draw(self.picture), caption
 
     def _xy(self, point: Points) -> Points:
-        return np.clip((point + 0.5) * self._zoom, -_PANEL_SIDE, 2 * _PANEL_SIDE)[::-1]
+        scaled: Points = (point + 0.5) * self._zoom
+        return scaled.clip(-_PANEL_SIDE, 2 * _PANEL_SIDE)[::-1]
 
     def dot(self, point: Points, radius: float, colour: tuple[int, int, int]) -> None:
         self._draw.ellipse([*self._xy(point) - radius, *self._xy(point) + radius], colour)
