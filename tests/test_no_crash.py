@@ -104,7 +104,7 @@ def test_damaged_records_raise_or_train(tmp_path_factory, kind, at_end, start, l
         (solver := caffe.get_solver(str(run / "solver.prototxt"))).step(1)
         assert solver.iter == 1
     except ValueError as error:
-        assert "train.lmdb" in str(error)
+        assert "train.lmdb" in str(error) or "gt_boxes row" in str(error)
     shutil.rmtree(run)
 
 
