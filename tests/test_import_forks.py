@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from fork_nets import layer, random_weights, write_fork_caffemodel
 from nets import feed, make_net
-from synthetic import scene, write_list_dataset, write_voc_boxes
+from synthetic import CLASSES, scene, write_list_dataset, write_voc_boxes
 
 import caffe_dcn
+from caffe_dcn.datasets.store import StoredRecords
 from caffe_dcn.pycaffe import caffe
 
 PHOTO = scene(0)[0]
@@ -84,6 +85,15 @@ def test_an_older_port_keeps_its_border_rule(imported, modulated, border):
     assert feed(net, data=np.ones((1, 3, 24, 28)))["conv2"].any()
     with pytest.raises(caffe_dcn.DcnError, match="neither a segmenter nor a detector"):
         caffe_dcn.load(run)
+
+
+def test_a_class_list_orders_the_datasets_labels(imported, tmp_path):
+    (names := tmp_path / "names.txt").write_text("\n".join(CLASSES[:0:-1]), "utf-8")
+    options = "--classes", names, "--data", write_voc_boxes(tmp_path / "data")
+    run, _, _ = imported(fork_nets.rfcn(training=False), options=options)
+    assert caffe_dcn.load(run).classes == ["background", *CLASSES[:0:-1]]
+    first = next(iter(StoredRecords(run / "data/train.lmdb")))
+    assert [it.label for it in first.object] == [2, 1]
 
 
 def test_a_folded_regressor_is_not_decoded_as_a_normalised_one(imported, tmp_path):

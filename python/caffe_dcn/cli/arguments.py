@@ -162,9 +162,8 @@ def _add_import(parser: ArgumentParser) -> None:
         help="a .params file, or prototxts with at most one caffemodel",
     )
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder to make")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--classes", type=Path, metavar="FILE", help="their names, one a line")
-    add("--data", type=Path, metavar="DIR", help="a dataset to store in the run, with its classes")
+    add("--classes", type=Path, metavar="FILE", help="their names in the model's order, one a line")
+    add("--data", type=Path, metavar="DIR", help="a dataset to store in the run")
 
 
 def _add_deform(parser: ArgumentParser) -> None:

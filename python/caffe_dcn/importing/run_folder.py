@@ -1,12 +1,14 @@
 """Makes a run folder from other projects' files."""
 
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from caffe_dcn import run
 from caffe_dcn.creation import store_splits
 from caffe_dcn.datasets import open_boxes, open_masks
+from caffe_dcn.datasets.boxes import BACKGROUND
 from caffe_dcn.datasets.dataset import IGNORED, Dataset, read_classes
 from caffe_dcn.datasets.usual_classes import usual_classes
 from caffe_dcn.errors import DcnError, explaining
@@ -35,8 +37,7 @@ def import_run(
             caffe.set_random_seed(0)
             net = make_net(imported.prototxts[run.DEPLOY_NET])
             _write_weights(imported, net, draft)
-            dataset = _open_dataset(imported, data)
-            classes = _classes(imported, _class_count(imported, net), class_file, dataset)
+            classes, dataset = _classes(imported, _class_count(imported, net), class_file, data)
             if dataset:
                 store_splits(dataset, NewOptions(imported.model), None, draft)
                 category_ids = getattr(dataset, "category_ids", None)
@@ -107,27 +108,27 @@ def _class_count(imported: Imported, net: Net) -> int:
     return int(classes)
 
 
-def _open_dataset(imported: Imported, data: Path | None) -> Dataset | None:
-    if not data:
-        return None
-    return open_boxes(data) if imported.model in DETECTORS else open_masks(data)
-
-
 def _classes(
-    imported: Imported, count: int, file: Path | None, dataset: Dataset | None
-) -> list[str]:
-    detects = imported.model in DETECTORS
-    if dataset:
-        names = dataset.classes
-    elif file:
-        names = read_classes(file, 1, count + 1)
-        names = ["background", *names] if detects and len(names) == count - 1 else names
-    else:
+    imported: Imported, count: int, file: Path | None, data: Path | None
+) -> tuple[list[str], Dataset | None]:
+    """The names of the model's outputs, and the dataset with its labels in that order."""
+    detects, dataset = imported.model in DETECTORS, None
+    names = read_classes(file, 1, sys.maxsize) if file else []
+    if names and detects and len(names) == count - 1:
+        names.insert(0, BACKGROUND)
+    if data:
+        dataset = open_boxes(data, names) if detects else open_masks(data)
+        if not names:
+            names = dataset.classes
+            imported.notes.append(f"Took the model's classes to be, in order: {', '.join(names)}")
+        elif names != dataset.classes:
+            raise DcnError(f"{data} has the classes {dataset.classes}, but {file} has {names}")
+    elif not names:
         source, names = usual_classes(count)
         imported.notes.append(f"Named the {count} classes {source}; --classes gives other names.")
     if len(names) != count:
         raise DcnError(
-            f"the model has {count} classes, but {file or 'the dataset'} has {len(names)}. "
+            f"the model has {count} classes, but {file or data} has {len(names)}. "
             "To learn other classes, import it without them and give the run to new --weights."
         )
-    return names
+    return names, dataset
