@@ -63,9 +63,12 @@ class Blueprint:
     form: Form  # of the pretrained weights, which fixes the mean colour
     classes: int
 
-    def write(self, folder: Path) -> None:
-        for name, message in self.prototxts().items():
+    def write(self, folder: Path) -> dict[str, Message]:
+        """Returns the prototxts that it wrote."""
+        prototxts = self.prototxts()
+        for name, message in prototxts.items():
             write_prototxt(message, folder / name)
+        return prototxts
 
     def prototxts(self) -> dict[str, Message]:
         network = self._network()

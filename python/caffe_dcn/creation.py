@@ -16,6 +16,7 @@ from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
 from caffe_dcn.detection.detector import Detector
 from caffe_dcn.errors import DcnError
+from caffe_dcn.files import appearing_whole
 from caffe_dcn.images import decode
 from caffe_dcn.options import DETECTORS, NewOptions
 from caffe_dcn.pycaffe import Message
@@ -32,7 +33,7 @@ def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = 
         if options.detects
         else open_masks(data)
     )
-    with run.appearing_whole(folder) as draft:
+    with appearing_whole(folder) as draft:
         # All that can fail comes before the data, which can take minutes.
         published = paper_recipe(options) if options.paper else None
         pretrained = load_pretrained(options.backbone, options.weights)
@@ -45,8 +46,7 @@ def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = 
         survey = store_splits(dataset, options, proposer, draft)
         recipe = published or fitted_recipe(options, survey)
         blueprint = Blueprint(options, recipe, trunk, pretrained.form, len(dataset.classes))
-        blueprint.write(draft)
-        deploy = blueprint.prototxts()[run.DEPLOY_NET]
+        deploy = blueprint.write(draft)[run.DEPLOY_NET]
         write_initial_weights(deploy, pretrained, options.seed, draft / run.INITIAL_WEIGHTS)
         run.Run(
             draft,

@@ -1,11 +1,7 @@
 """The run folder: all that a model needs, with no path that leads outside it."""
 
 import json
-import os
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -79,17 +75,3 @@ class Run:
         if not (snapshots := self.snapshots(".caffemodel")):
             raise DcnError(f"{self.folder} has no snapshot yet; train it with caffe-dcn train")
         return snapshots[max(snapshots)]
-
-
-@contextmanager
-def appearing_whole(folder: Path) -> Iterator[Path]:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise DcnError(f"{folder} exists already; choose another --out, or delete it first")
-    folder = folder.resolve()
-    draft = folder.with_name(f".{folder.name}.{os.getpid()}.partial")
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

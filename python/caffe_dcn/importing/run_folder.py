@@ -12,6 +12,7 @@ from caffe_dcn.datasets.boxes import BACKGROUND
 from caffe_dcn.datasets.dataset import IGNORED, Dataset, read_classes
 from caffe_dcn.datasets.usual_classes import usual_classes
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import appearing_whole
 from caffe_dcn.importing.forks import import_prototxts
 from caffe_dcn.importing.imported import Imported
 from caffe_dcn.importing.release import import_checkpoint
@@ -27,7 +28,7 @@ def import_run(
     files: Sequence[Path], folder: Path, class_file: Path | None = None, data: Path | None = None
 ) -> list[str]:
     """Either makes the whole folder or leaves nothing. Returns notes for the user."""
-    with run.appearing_whole(folder) as draft, explaining("the network is not valid", ValueError):
+    with appearing_whole(folder) as draft, explaining("the network is not valid", ValueError):
         imported = _read(files)
         for name, message in imported.prototxts.items():
             write_prototxt(message, draft / name)
@@ -87,11 +88,12 @@ def _write_weights(imported: Imported, net: Net, folder: Path) -> None:
             net.save(str(folder / run.INITIAL_WEIGHTS))
         return
     fresh = [it for it in new_layers(layers) if trains and it not in imported.weights]
-    assign(net, imported.weights, "the checkpoint", [*fresh, *followers(layers)])
+    sharing = followers(layers)
+    assign(net, imported.weights, "the checkpoint", [*fresh, *sharing])
     _note_unused(imported, list(net.params))
     if trains:
         net.save(str(folder / run.INITIAL_WEIGHTS))
-    if untrained := [it for it in fresh if it not in followers(layers)]:
+    if untrained := [it for it in fresh if it not in sharing]:
         imported.notes.append(f"These layers start from their fillers: {', '.join(untrained)}")
     elif trains:
         shutil.copyfile(folder / run.INITIAL_WEIGHTS, _first_snapshot(folder))
