@@ -2,13 +2,14 @@
 
 Usage: python fashion_scenes.py DIR
 
-Each scene has a few tinted, scaled and rotated products on a smooth background. The classes are
-Zalando Research's labels; masks and boxes are computed from the products' outlines. Held-out
-scenes show products from Fashion-MNIST's test set only.
+Each scene has a few tinted and rotated products of very different sizes on a smooth background.
+The classes are Zalando Research's labels; masks and boxes are computed from the products' outlines.
+Held-out scenes show products from Fashion-MNIST's test set only.
 """
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,18 @@ from fashion_mnist import ITEM_SIDE, Bytes, read_split
 CLASSES = "background,T-shirt,trousers,pullover,dress,coat,sandal,shirt,sneaker,bag,ankle boot"
 SIDE = 161  # 16n + 1 puts a stride-16 network's features on all four edges
 SPLITS = {"train": 1200, "val": 200}
+PRODUCT_SIDES = 42, 140
+
+
+def places(random: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:
+    """The centres and sides of up to four squares that overlap only a little, the largest first."""
+    taken: list[tuple[np.ndarray, float]] = []
+    for side in sorted(np.geomspace(*PRODUCT_SIDES)[random.integers(50, size=4)], reverse=True):
+        for centre in random.uniform(0.4 * side, SIDE - 0.4 * side, (30, 2)):
+            if all(np.abs(centre - other).max() > 0.42 * (side + its) for other, its in taken):
+                taken.append((centre, side))
+                yield centre, side
+                break
 
 
 def compose(
@@ -29,13 +42,10 @@ def compose(
     image = np.asarray(cv2.resize(corners, (SIDE, SIDE)))
     mask = np.zeros((SIDE, SIDE), np.uint8)
     objects = []
-    # One product to a quarter, so that they overlap only a little.
-    for quarter in random.permutation(4)[: random.integers(3, 5)]:
-        index = random.integers(len(items))
-        centre = (np.array(divmod(quarter, 2)) + 0.5) * SIDE / 2 + random.uniform(-8, 8, 2)
-        middle = (ITEM_SIDE - 1) / 2
+    for centre, side in places(random):
+        index, middle = random.integers(len(items)), (ITEM_SIDE - 1) / 2
         rotation = cv2.getRotationMatrix2D(
-            (middle, middle), random.uniform(-25, 25), random.uniform(2.2, 3.2)
+            (middle, middle), random.uniform(-25, 25), side / ITEM_SIDE
         )
         placement = np.asarray(rotation, np.float64)
         placement[:, 2] += centre - middle
