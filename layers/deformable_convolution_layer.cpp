@@ -86,6 +86,7 @@ void DeformableConvolutionLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Bl
   Require(g.channels % g.deformable_groups == 0, layer,
           "the data's channels must be a multiple of deformable_group ", g.deformable_groups,
           p.has_deformable_group() ? "" : " (the default)", ", got ", g.channels);
+  pull_ = Pull(layer, p.pull());
   RequireCountable(layer, "one pixel's offsets", {2, g.deformable_groups, g.y.kernel, g.x.kernel});
 
   const auto shapes = ParameterShapes();
@@ -163,6 +164,10 @@ void DeformableConvolutionLayer<Dtype>::BackwardOn(Device<Dtype> device, const B
   DCN_KERNEL(device, DeformableConvBackward)(
       geometry_, Operands(device, bottom), device.diff(top[0]),
       {bottom_diff(0), bottom_diff(1), bottom_diff(2), parameter_diff(0), parameter_diff(1)});
+  if (propagate_down[1] && (pull_ || watched)) {
+    summary = dcn::PullBack<Dtype>(geometry_, bottom[1]->cpu_data(), pull_,
+                                   bottom[1]->mutable_cpu_diff());
+  }
 }
 
 template <typename Dtype>

@@ -7,6 +7,8 @@
 
 #include "caffe/dcn/layer_checks.hpp"
 #include "caffe/dcn/sample_view.hpp"
+#include "caffe/kernels/box_sampling.hpp"
+#include "caffe/kernels/image_scaling.hpp"
 
 namespace caffe {
 namespace {
@@ -16,6 +18,7 @@ using dcn::Require;
 constexpr int kIgnoreLabel = 255;
 constexpr uint32_t kMaxPrefetch = 64;
 constexpr int kMaxAlign = 1024;
+constexpr double kLeastSeen = 0.5;  // of a box, or the crop loses it
 
 // What the number of tops asks for.
 constexpr size_t kWithMasks = 2, kWithObjects = 3, kWithProposals = 4;
@@ -33,14 +36,16 @@ struct Example {
 
 void AddBoxes(const ImageSample& sample, const dcn::SampleView& view, Example& example) {
   for (const ImageSample::Object& o : sample.object()) {
-    const auto box = view.OfBox({o.x1(), o.y1(), o.x2(), o.y2()});
-    if (!box || o.difficult() || o.crowd()) continue;
+    const bool ignored = o.difficult() || o.crowd();
+    const auto box = view.OfBox({o.x1(), o.y1(), o.x2(), o.y2()}, ignored ? 0 : kLeastSeen);
+    if (!box) continue;
+    const int label = o.crowd() ? dcn::kCrowd : o.difficult() ? dcn::kDifficult : int(o.label());
     example.objects.insert(example.objects.end(),
-                           {box->x1, box->y1, box->x2, box->y2, double(o.label())});
+                           {box->x1, box->y1, box->x2, box->y2, double(label)});
   }
   for (int i = 0; i + 4 <= sample.proposal_size(); i += 4) {
     const float* p = sample.proposal().data() + i;
-    if (const auto box = view.OfBox({p[0], p[1], p[2], p[3]})) {
+    if (const auto box = view.OfBox({p[0], p[1], p[2], p[3]}, kLeastSeen)) {
       example.proposals.insert(example.proposals.end(), {0, box->x1, box->y1, box->x2, box->y2});
     }
   }
@@ -84,6 +89,7 @@ void CopyChannel(const cv::Mat& from, int channel, Dtype mean, Dtype* plane, int
 
 template <typename Dtype>
 void ImageSampleDataLayer<Dtype>::CheckBlobCounts(const Blobs& bottom, const Blobs& top) {
+  dcn::RequireOwnSettings(this->layer_param_);
   Require(bottom.empty(), this->layer_param_, "takes no bottoms, got ", bottom.size());
   Require(!top.empty() && top.size() <= kWithProposals, this->layer_param_,
           "takes 1 to 4 tops (data, then label, or im_info, gt_boxes and optionally rois), got ",
@@ -101,6 +107,8 @@ void ImageSampleDataLayer<Dtype>::LayerSetUp(const Blobs& /*bottom*/, const Blob
           "mean_value takes 0 or 3 values, got ", p.mean_value_size());
   Require(p.min_scale() > 0 && p.min_scale() <= p.max_scale(), layer,
           "needs 0 < min_scale <= max_scale, got ", p.min_scale(), " and ", p.max_scale());
+  Require(p.scale_factors().empty() || (p.min_scale() == 1 && p.max_scale() == 1), layer,
+          "give scale_factors, or min_scale and max_scale, not both");
   for (const float scale : p.scale_factors()) dcn::Positive(layer, "scale_factors", scale);
   dcn::InRange(layer, "align", p.align(), 1, kMaxAlign);
   Require(top.size() < kWithObjects || p.batch_size() == 1, layer,
@@ -174,7 +182,7 @@ auto ImageSampleDataLayer<Dtype>::Load(vector<dcn::SampleSchedule::Draw> draws) 
     width = std::max(width, examples.back().image.cols);
   }
 
-  for (int* side : {&height, &width}) *side += (p.align() - (*side - 1) % p.align()) % p.align();
+  for (int* side : {&height, &width}) *side = dcn::AlignedSide(*side, p.align());
 
   // Smaller images are padded with the mean colour, and their masks with the ignored label.
   const int count = examples.size();

@@ -63,7 +63,7 @@ for task in "$@"; do
     benchmark) extras+=(onnx benchmark) ;;
     onnx) extras+=(onnx) ;;
     mpi) packages+=(openmpi-bin) extras+=(mpi) ;;
-    test) packages+=(openmpi-bin) extras+=(mpi onnx test) ;;
+    test) packages+=(graphviz openmpi-bin) extras+=(mpi onnx test) ;;
     *) die "unknown task '$task'; the tasks are quickstart, test, benchmark, mpi and onnx." ;;
   esac
 done

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from synthetic import write_list_dataset, write_resnet, write_voc_boxes
+from synthetic import write_coco_boxes, write_list_dataset, write_resnet, write_voc_boxes
 
 from caffe_dcn.cli import main
 
@@ -29,6 +29,16 @@ def resnet18_file(tmp_path_factory):
 @pytest.fixture
 def dataset(tmp_path):
     return write_list_dataset(tmp_path / "data")
+
+
+@pytest.fixture
+def voc(tmp_path):
+    return write_voc_boxes(tmp_path / "voc")
+
+
+@pytest.fixture
+def coco(tmp_path):
+    return write_coco_boxes(tmp_path / "coco")
 
 
 @pytest.fixture(scope="session")

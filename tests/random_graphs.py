@@ -19,7 +19,10 @@ _SETTINGS = {
     ],
     "Eltwise": ["", "", "eltwise_param { coeff: [1, -2] }"],
     "ReLU": ["", "", "relu_param { negative_slope: 0.1 }"],
-    "Pooling": ["pooling_param { pool: AVE kernel_size: 3 pad: 1 }"],
+    "Pooling": [
+        "pooling_param { pool: AVE kernel_size: 3 pad: 1 }",
+        "pooling_param { pool: MAX kernel_size: 3 pad: 1 }",
+    ],
     "Reshape": ["reshape_param { shape { dim: [0, 0, 0, -1] } }"],
 }
 _IN_PLACE = ("BatchNorm", "Scale", "ReLU")
@@ -47,6 +50,12 @@ def graphs(draw):
             text += f'layer {{ name: "{name}" type: "{kind}" {wiring} {settings} }}\n'
             blobs += [top] if top != current else []
             current, fresh = top, True
+    # Flatten and Reshape share their bottom's memory, so this changes what earlier layers read.
+    for number in range(draw(st.integers(0, 2))):
+        alias, source = f"alias{number}", draw(st.sampled_from(blobs))
+        kind = draw(st.sampled_from(['"Flatten"', f'"Reshape" {_SETTINGS["Reshape"][0]}']))
+        text += f'layer {{ name: "{alias}" type: {kind} bottom: "{source}" top: "{alias}" }}\n'
+        text += f'layer {{ name: "{alias}_relu" type: "ReLU" bottom: "{alias}" top: "{alias}" }}\n'
     # Under a plain sum, every value would have the same gradient.
     text += f'layer {{ name: "bend" type: "Sigmoid" bottom: "{blobs[-1]}" top: "bend" }}\n'
     return (

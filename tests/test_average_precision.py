@@ -28,7 +28,7 @@ def result(truth, found, difficult=()):
         (result([A, B], [A, A, B]), 5 / 6, (6 + 5 * 2 / 3) / 11),  # a repeat is wrong
         (result([A, B], [ELSEWHERE, A, B]), 2 / 3, 2 / 3),
         (result([A, B], [B, B, A], difficult=[B]), 1, 1),
-        (result([A], [(0, 0, 9, 4)]), 0, 0),  # an IoU of exactly 0.5
+        (result([A], [(0, 0, 9, 4)]), 1, 1),  # exactly 0.5 matches, as in VOC's own code
     ],
 )
 def test_worked_examples(image, area, eleven):
@@ -56,7 +56,7 @@ def test_curves_match_one_detection_at_a_time(seed, threshold):
     for _, index, label, *box in ranked:
         truth = images[index].truth
         overlaps = reference.iou(box, truth[:, 1:5])[0] * (truth[:, 0] == 1)
-        close, key = overlaps.max() > threshold, (index, overlaps.argmax())
+        close, key = overlaps.max() >= threshold, (index, overlaps.argmax())
         if label == 1 and not (close and truth[key[1], 5]):
             hits.append(close and key not in taken)
             taken |= {key} if close else set()

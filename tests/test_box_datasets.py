@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from nets import make_net
 from PIL import Image
-from synthetic import CLASSES, boxes_of, save, scene, voc_xml, write_coco_boxes, write_voc_boxes
+from synthetic import CLASSES, boxes_of, save, scene, voc_xml
 
 from caffe_dcn import DcnError
 from caffe_dcn.datasets import open_boxes
@@ -25,16 +25,6 @@ def rows(record):
     return [(it.x1, it.y1, it.x2, it.y2, it.label) for it in record.object]
 
 
-@pytest.fixture
-def voc(tmp_path):
-    return write_voc_boxes(tmp_path / "voc")
-
-
-@pytest.fixture
-def coco(tmp_path):
-    return write_coco_boxes(tmp_path / "coco")
-
-
 def edit_json(root, change):
     path = root / "train/_annotations.coco.json"
     contents = json.loads(path.read_text())
@@ -44,7 +34,7 @@ def edit_json(root, change):
 
 def test_both_layouts_give_the_same_boxes(voc, coco):
     assert open_boxes(voc).classes == open_boxes(coco).classes == ["background", *CLASSES[1:]]
-    assert open_boxes(coco).category_ids == [None, 1, 7]
+    assert open_boxes(coco).category_ids("train") == [None, 1, 7]
     assert open_boxes(coco).splits() == ["train", "val"]
     expected = [
         [(*box, i) for i, box in enumerate(boxes_of(scene(s)[1]).values(), 1)] for s in range(4)
@@ -86,7 +76,7 @@ def test_every_bad_annotation_is_named_at_once(voc):
     (voc / "Annotations/1.xml").write_text(voc_xml([("cat", (30, 5, 10, 20))]))
     (voc / "Annotations/2.xml").write_text(voc_xml([("cat", (1, "five", 10, 20))]))
     (voc / "Annotations/3.xml").unlink()
-    pattern = r"(?s)4 of 4 .*0\.xml: no element.*1\.xml.*reversed.*2\.xml.*five.*3\.xml: No such"
+    pattern = r"(?s)4 of 4 .*0\.xml: Premature end.*1\.xml.*reversed.*2\.xml.*five.*3\.xml: No such"
     with pytest.raises(DcnError, match=pattern):
         records(voc)
 
@@ -130,7 +120,7 @@ def test_the_real_samples(shared):
     found = [it for record in records(shared / "data/voc2012-det") for it in record.object]
     assert (len(dataset.classes), len(found), sum(it.difficult for it in found)) == (21, 740, 119)
     dataset = open_boxes(shared / "data/coco-sample")
-    assert (len(dataset.classes), dataset.classes[-1], dataset.category_ids[-1]) == (
+    assert (len(dataset.classes), dataset.classes[-1], dataset.category_ids("val")[-1]) == (
         81,
         "toothbrush",
         90,
@@ -164,11 +154,11 @@ def test_boxes_and_proposals_follow_the_image(voc, tmp_path, crop):
             np.testing.assert_allclose(box, (x.min(), y.min(), x.max(), y.max()), atol=1.2)
 
 
-def test_difficult_and_crowd_objects_are_not_learnt(voc, tmp_path):
+def test_difficult_and_crowd_objects_are_marked_as_ignored(voc, tmp_path):
     first, second, *_ = records(voc)
     first.object[0].difficult = first.object[1].crowd = True
     net = data_layer(tmp_path / "db", [first, second], "shuffle: false")
-    assert [net.forward()["gt_boxes"].shape for _ in range(3)] == [(0, 5), (2, 5), (0, 5)]
+    assert [net.forward()["gt_boxes"][:, 4].tolist() for _ in range(2)] == [[-1, -2], [1, 2]]
 
 
 def test_boxes_need_a_batch_of_one(voc, tmp_path):

@@ -33,6 +33,27 @@ def anchor_targets(gt_boxes, settings="", image=(160, 240), classes=2):
     return labels.ravel(), *by_anchor
 
 
+@given(SEEDS, st.sampled_from([-1, -2]))
+def test_ignored_regions_are_neither_objects_nor_background(seed, mark):
+    random = np.random.default_rng(seed)
+    truth, region = objects(random, 70), objects(random, 1)
+    region[:, 4] = mark
+    truth = truth[: random.choice([0, 1, 70])]
+    settings = "scale: [2, 4, 8] batch_size: 9999 inside_only: false"
+    before, after = (anchor_targets(it, settings)[0] for it in (truth, np.vstack([truth, region])))
+    anchors = reference.anchors(10, 15, (2, 4, 8)).reshape(-1, 4)
+    sides = (
+        np.minimum(anchors[:, 2:], region[:, 2:4]) - np.maximum(anchors[:, :2], region[:, :2]) + 1
+    )
+    inside = sides.clip(0).prod(1) / (anchors[:, 2:] - anchors[:, :2] + 1).prod(1)
+    overlap = reference.iou(anchors, region[:, :4])[:, 0]
+    ignored = (overlap >= 0.3) | ((mark == -2) & (inside >= 0.5))
+    clear = (abs(inside - 0.5) > 1e-4) & (abs(overlap - 0.3) > 1e-4)
+    np.testing.assert_array_equal(
+        after[clear], np.where(ignored & (before == 0), -1, before)[clear]
+    )
+
+
 @given(SEEDS, st.integers(1, 5), st.booleans(), st.booleans())
 def test_anchor_labels_and_targets(seed, count, inside_only, class_aware):
     truth = objects(np.random.default_rng(seed), count)
@@ -94,7 +115,7 @@ def test_proposal_targets(seed, batch, least, shared):
 
     available = reference.iou(np.vstack([proposals, truth[:, :4]]), truth[:, :4]).max(1)
     foreground = min((available >= 0.5).sum(), batch // 4 or 999)
-    background = ((available < 0.5) & (available >= (least if batch else 0))).sum()
+    background = ((available < 0.5) & (available >= least)).sum()
     assert len(rois) == min(foreground + background, batch or 999)
     overlaps = reference.iou(rois[:, 1:], truth[:, :4])
     assert ((overlaps.max(1) >= 0.5) == (np.arange(len(rois)) < foreground)).all()

@@ -149,5 +149,5 @@ def test_divergence_ends_the_job_before_any_rank_steps(endless_run):
     edit(endless_run / "solver.prototxt", "base_lr: 0.003", "base_lr: 1e30")
     edit(endless_run / "solver.prototxt", "snapshot: 5", "snapshot: 1")
     status, output = train_on_two_ranks(endless_run)
-    assert status != 0 and "nan at iteration 1;" in output
+    assert status != 0 and "nan at iteration 1," in output
     assert not list(endless_run.glob("snapshots/model_iter_2.*"))

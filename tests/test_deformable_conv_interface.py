@@ -45,6 +45,7 @@ def test_the_message_has_the_published_numbers():
     assert numbers(ours) == numbers(caffe_pb2.ConvolutionParameter) | {
         "deformable_group": 25,
         "border": 26,
+        "pull": 27,
     }
     assert (ours().group, ours().deformable_group, ours().border) == (1, 4, ours.ZERO_PAD)
 

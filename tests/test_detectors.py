@@ -107,7 +107,7 @@ def test_predict_writes_pictures_and_json(trained_detector, tmp_path):
     )
 
     (photos / "a_detections.json").write_text("[]")
-    with pytest.raises(SystemExit, match=r"(?s)not earlier predictions.*a_detections\.json"):
+    with pytest.raises(SystemExit, match=r"(?s)a_detections\.json is no earlier prediction"):
         cli("predict", run, photos / "a.png", "--out", photos)
     with pytest.raises(SystemExit, match="--crf does not apply to rfcn"):
         cli("predict", run, photos, "--out", tmp_path, "--crf")

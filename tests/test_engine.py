@@ -276,15 +276,73 @@ def test_weights_from_a_file_take_effect_between_calls(tmp_path):
 
 def test_a_blob_that_gave_up_its_memory_is_not_read_as_zeros():
     net = make_net(CHAIN.replace("EuclideanLoss", "Eltwise"))
+    randomise(net, 1)
     net.reuse_memory()
     net.forward()
     with pytest.raises(ValueError, match="'b': its input 'a' has given up its memory"):
         net.forward(start="b")
+    with pytest.raises(ValueError, match="has given up its memory"):
+        _ = net.blobs["a"].data
     net.reuse_memory(["a"])
-    whole = net.forward()["loss"].copy()
-    np.testing.assert_array_equal(net.forward(start="b")["loss"], whole)
+    expected = net.forward()["loss"].copy()
+    assert net.blobs["a"].data.any()
+    net.blobs["loss"].data[...] = 0
+    np.testing.assert_array_equal(net.forward(start="b")["loss"], expected)
     with pytest.raises(ValueError, match="no blob 'z'"):
         net.reuse_memory(["z"])
+
+
+def test_a_backward_pass_after_reuse_memory_needs_its_own_forward_pass():
+    net = make_net(CHAIN, caffe.TRAIN)
+    net.reuse_memory()
+    for _ in range(2):
+        net.clear_param_diffs()
+        net.forward()
+        net.backward()
+        assert net.params["a"][0].diff.any()
+        for start in ("loss", "b"):
+            with pytest.raises(ValueError, match="needs a forward pass of its own"):
+                net.backward(start=start)
+    with pytest.raises(ValueError, match="has given up its memory"):
+        _ = net.blobs["a"].diff
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "type: 'Pooling' pooling_param { kernel_size: 2 stride: 2 }",
+        "type: 'SoftmaxWithLoss' bottom: 'label'",
+    ],
+)
+def test_a_layer_whose_input_changes_afterwards_keeps_caffes_gradient(reader):
+    text = f"""
+    layer {{ name: "in" type: "DummyData" top: "data" top: "label" dummy_data_param {{
+      shape {{ dim: [1, 2, 6, 6] }} shape {{ dim: [1, 1, 6, 6] }} }} }}
+    layer {{ name: "a" type: "Convolution" bottom: "data" top: "a"
+      convolution_param {{ num_output: 3 kernel_size: 1 }} }}
+    layer {{ name: "read" bottom: "a" top: "read" {reader} }}
+    layer {{ name: "loss" type: "Power" bottom: "read" top: "loss" loss_weight: 1 }}
+    layer {{ name: "flat" type: "Flatten" bottom: "a" top: "flat" }}
+    layer {{ name: "flip" type: "Power" bottom: "flat" top: "flat" power_param {{ scale: -1 }} }}"""
+    gradients = []
+    for setting in ("off", "on"):
+        with engine(setting):
+            net = make_net(text, caffe.TRAIN)
+        randomise(net, 0)
+        net.blobs["data"].data[...] = np.random.default_rng(0).normal(size=(1, 2, 6, 6))
+        net.forward()
+        net.backward()
+        gradients.append({"a": net.params["a"][0].diff.copy()})
+    assert gradients[0]["a"].any()
+    assert_close(*gradients, TOLERANCE)
+
+
+def test_a_layer_with_a_field_that_the_engine_does_not_know_keeps_its_own_code():
+    """Like a fork's relu6. The engine lends no memory to such a layer, which shows here."""
+    net = make_net(CHAIN.replace('type: "ReLU"', 'type: "ReLU" threshold_param { threshold: 6 }'))
+    net.reuse_memory()
+    net.forward()
+    assert net.blobs["a"].data.any()
 
 
 def test_changing_sizes_do_not_grow_the_memory():

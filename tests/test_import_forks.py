@@ -62,13 +62,17 @@ def test_a_detector_keeps_its_box_decoding(imported, network):
 def test_a_training_network_predicts_alike_and_trains_on(imported, network, tmp_path, cli):
     write = write_list_dataset if network is fork_nets.deeplab else write_voc_boxes
     tested, _, _ = imported(network(training=False), out="tested")
-    options = "--data", write(tmp_path / "data")
+    (names := tmp_path / "names.txt").write_text("\n".join(CLASSES), "utf-8")
+    if network is not fork_nets.deeplab:
+        names.write_text("\n".join(CLASSES[1:]), "utf-8")
+    options = "--data", write(tmp_path / "data"), "--classes", names
     run, weights, _ = imported(network(training=True), fork_nets.SOLVER, options=options)
     if network is fork_nets.deeplab:
         results = [caffe_dcn.load(it).probabilities(PHOTO) for it in (tested, run)]
     else:
         results = [[it.box for it in caffe_dcn.load(it)(PHOTO, 0, limit=5)] for it in (tested, run)]
     np.testing.assert_allclose(*results, atol=1e-3)
+    assert "weight_decay: 0.0\n" in (run / "solver.prototxt").read_text()  # or it would move them
     assert "Trained for 4 iterations" in cli("train", run)
     assert (caffe_dcn.load(run).net.params["offset"][0].data != weights["offset"][0]).any()
     assert "iter_4" in cli("evaluate", run, "--split", "train")
@@ -109,7 +113,7 @@ def test_an_older_ports_weights_never_run_under_the_other_rule(imported, tmp_pat
     theirs = tmp_path / "x.caffemodel"
     theirs.write_bytes(theirs.read_bytes()[:-9])  # without the clashing field
     for weights in (None, theirs):
-        with pytest.raises(caffe_dcn.DcnError, match="trained with border: ORIGINAL_2017"):
+        with pytest.raises(caffe_dcn.DcnError, match=r"border: ORIGINAL_2017\. Set that"):
             caffe_dcn.load(run, weights)
 
 

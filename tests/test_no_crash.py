@@ -1,6 +1,10 @@
 """Mistakes raise exceptions in Python, also where one of Caffe's own checks finds them."""
 
+import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +51,64 @@ INPUT = "input: 'data' input_shape { dim: [1, 4, 6, 6] }\n"
 def test_a_bad_network(text, cause):
     with pytest.raises(ValueError, match=cause):
         make_net(INPUT + text).forward()
+
+
+@pytest.mark.parametrize("engine", ["on", "off"])
+def test_no_shape_kills_a_stock_layer(engine):
+    command = [sys.executable, Path(__file__).with_name("stock_shapes.py")]
+    environment = os.environ | {"CAFFE_DCN_ENGINE": engine}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, (done.stdout.splitlines()[-1], done.stderr[-300:])
+
+
+@pytest.mark.parametrize("pool", ["MAX", "AVE"])
+def test_no_pooling_window_lies_off_the_map(pool):
+    settings = f"pooling_param {{ pool: {pool} kernel_size: 1 stride: 3 }}"
+    data = -np.arange(30.0).reshape(1, 1, 5, 6)
+    net = make_net(INPUT + layer("a", "Pooling", "data", None, settings))
+    np.testing.assert_array_equal(feed(net, data=data)["a"], data[..., ::3, ::3])
+
+
+@pytest.mark.parametrize(
+    ("text", "field"),
+    [
+        (
+            layer("a", "ImageSampleData", "", None, "transform_param { scale: 2 }"),
+            "transform_param",
+        ),
+        (
+            layer("a", "SmoothL1Loss", "data data", None, "loss_param { normalize: true }"),
+            "loss_param",
+        ),
+        (
+            layer("a", "DeformableConvolution", "data data", None, "convolution_param { pad: 1 }"),
+            "convolution_param",
+        ),
+        (
+            layer(
+                "a",
+                "ImageSampleData",
+                "",
+                None,
+                "image_sample_data_param { scale_factors: 1 max_scale: 2 }",
+            ),
+            "max_scale",
+        ),
+        (
+            layer(
+                "a",
+                "ProposalTarget",
+                "data data",
+                "b c d e",
+                "proposal_target_param { num_classes: 2 batch_size: 0 fg_fraction: 0.5 }",
+            ),
+            "fg_fraction",
+        ),
+    ],
+)
+def test_no_setting_is_accepted_and_ignored(text, field):
+    with pytest.raises(ValueError, match=f"'a'.* {field}"):
+        make_net(INPUT + text)
 
 
 def test_missing_files(tmp_path):

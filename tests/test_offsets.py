@@ -1,5 +1,6 @@
 """The pictures and the table of what offsets have learned."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -22,19 +23,29 @@ def steered(run, bias):
 
 
 def table(sampler):
-    return list(dilation_table.report(sampler, "val", None))
+    return list(dilation_table.table(dilation_table.report(sampler, "val", None)))
 
 
 def test_at_zero_offset_the_table_holds_the_dilation(trained_run):
-    header, *rows = table(steered(trained_run, 0))
+    header, *rows, note = table(steered(trained_run, 0))
     assert header.split() == ["layer", "small", "medium", "large", "background"]
-    assert [row.split()[1:4] for row in rows] == [["2.0", "±", "0.0"]] * 3
+    assert [row.count("2.0 ± 0.0") for row in rows] == [2] * 3  # the two blocks are of one size
+    assert "thirds" in note
+
+
+def test_the_json_counts_the_samples_that_have_left_the_map(trained_run, cli):
+    printed = json.loads(cli("offsets", trained_run, "--json"))
+    assert printed["images"] == 2 and printed["grouping"] == "thirds"
+    assert max(it["left_map"] for it in printed["layers"].values()) < 0.05
+    # Of the 10 columns, taps begin on 8, 10 and 8. Two cells to the right, 8, 8 and 6 remain.
+    report = dilation_table.report(steered(trained_run, [0, 2] * 9), "val", None)
+    assert report["layers"]["res5b_branch2b"]["left_map"] == pytest.approx(4 / 26)
 
 
 def test_spread_samples_raise_it_and_those_off_the_map_are_warned_of(trained_run):
     taps = np.stack(np.indices((3, 3)), -1) - 1
     lines = table(steered(trained_run, 7.5 * taps))
-    assert lines[1].split()[1] == "9.5"
+    assert lines[1].count("9.5 ± 0.0") == 2
     assert sum("lie off its map" in line for line in lines) == 3
 
 

@@ -91,7 +91,7 @@ def test_pycaffe_steps_the_same_solver_under_a_path_with_a_comma(run, tmp_path):
 def test_divergence_stops_training_and_spares_the_snapshots(run):
     edit(run / "solver.prototxt", "base_lr: 0.003", "base_lr: 1e30")
     edit(run / "solver.prototxt", "snapshot: 500", "snapshot: 1")
-    with pytest.raises(SystemExit, match=r"nan at iteration 1;"):
+    with pytest.raises(SystemExit, match="nan at iteration 1, in 'loss';"):
         main(["train", str(run)])
     assert snapshots(run) == ["model_iter_1.caffemodel", "model_iter_1.solverstate"]
 

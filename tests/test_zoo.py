@@ -110,10 +110,16 @@ def small_solver(model, databases, folder):
 @pytest.mark.parametrize("model", MODELS)
 def test_it_takes_a_step_and_then_runs(model, databases, tmp_path):
     solver = small_solver(model, databases, tmp_path)
+    learning = {}
+
+    def note_gradients():  # before weight decay joins them
+        learning.update({name: it[0].diff.any() for name, it in solver.net.params.items()})
+
+    solver.add_callback(lambda: None, note_gradients)
     solver.step(1)
     losses = [float(solver.net.blobs[name].data) for name in solver.net.outputs]
-    moved = sum(blobs[0].diff.any() for blobs in solver.net.params.values())
-    assert np.isfinite(losses).all() and sum(losses) > 0 and moved >= 4
+    assert np.isfinite(losses).all() and sum(losses) > 0 and sum(learning.values()) >= 4
+    assert all(learns for name, learns in learning.items() if "offset" in name)
 
     deploy = caffe.Net(str(ROOT / "models" / model / "deploy.prototxt"), caffe.TEST)
     assert deploy.params.keys() == solver.net.params.keys()

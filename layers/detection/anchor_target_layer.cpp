@@ -11,6 +11,7 @@ void AnchorTargetLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& top)
   dcn::RequireBottoms(layer, bottom, 3, 3, "scores, gt_boxes and im_info");
   dcn::RequireNewTops(layer, bottom, top, 3, 4);
   anchors_ = dcn::ReadAnchors<Dtype>(layer, p);
+  deviations_ = dcn::ReadDeviations<Dtype>(layer, p.std());
   const int batch = dcn::InRange(layer, "batch_size", p.batch_size(), 1, 1 << 24);
   rules_ = {.foreground = dcn::Positive(layer, "fg_thresh", p.fg_thresh()),
             .background_low = 0,
@@ -50,7 +51,7 @@ void AnchorTargetLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top
     const bool inside = box.x1 >= 0 && box.y1 >= 0 && box.x2 < image.width && box.y2 < image.height;
     if (inside || !p.inside_only()) candidates.push_back(box), anchor_of.push_back(i);
   }
-  const auto drawn = dcn::SampleBoxes(candidates, objects.boxes, rules_, caffe_rng_rand());
+  const auto drawn = dcn::SampleBoxes(candidates, objects, rules_, caffe_rng_rand());
 
   Dtype* labels = dcn::Filled(top[0], -1);
   Dtype *targets = dcn::Filled(top[1], 0), *weights = dcn::Filled(top[2], 0);
@@ -63,7 +64,7 @@ void AnchorTargetLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top
     const auto deltas = dcn::Encode(candidates[candidate], objects.boxes[object]);
     for (int k = 0; k < 4; ++k) {
       const int index = anchors_.DeltaIndex(anchor, k);
-      targets[index] = deltas[k];
+      targets[index] = deltas[k] / deviations_[k];
       weights[index] = 1;
       if (shares) shares[index] = Dtype(1) / drawn.size();
     }

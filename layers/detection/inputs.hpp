@@ -7,6 +7,7 @@
 
 #include "caffe/dcn/layer_checks.hpp"
 #include "caffe/kernels/anchors.hpp"
+#include "caffe/kernels/box_sampling.hpp"
 
 namespace caffe::dcn {
 
@@ -87,12 +88,6 @@ std::vector<Box<Dtype>> ReadRois(const LayerParameter& layer, const Blob<Dtype>&
   return boxes;
 }
 
-template <typename Dtype>
-struct Objects {
-  std::vector<Box<Dtype>> boxes;
-  std::vector<int> labels;
-};
-
 // Rows of class 0 are padding.
 template <typename Dtype>
 Objects<Dtype> ReadObjects(const LayerParameter& layer, const Blob<Dtype>& gt_boxes, int classes) {
@@ -101,13 +96,16 @@ Objects<Dtype> ReadObjects(const LayerParameter& layer, const Blob<Dtype>& gt_bo
     const Dtype* row = gt_boxes.cpu_data() + 5 * i;
     const auto box = Box<Dtype>::Read(row);
     const Dtype label = row[4];
-    Require(label >= 0 && label < classes && label == std::floor(label), layer, "gt_boxes row ", i,
-            " must end in a class from 1 to ", classes - 1, ", got ", label);
+    Require(label >= kCrowd && label < classes && label == std::floor(label), layer,
+            "gt_boxes row ", i, " must end in a class from 1 to ", classes - 1, ", got ", label);
     if (label == 0) continue;
     Require(box.width() > 0 && box.height() > 0 && std::isfinite(box.area()), layer,
             "gt_boxes row ", i, " is no box: ", box.x1, ", ", box.y1, ", ", box.x2, ", ", box.y2);
-    objects.boxes.push_back(box);
-    objects.labels.push_back(label);
+    (label > 0         ? objects.boxes
+     : label == kCrowd ? objects.crowds
+                       : objects.difficult)
+        .push_back(box);
+    if (label > 0) objects.labels.push_back(label);
   }
   return objects;
 }

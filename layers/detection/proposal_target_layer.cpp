@@ -14,12 +14,15 @@ void ProposalTargetLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& to
   deviations_ = dcn::ReadDeviations<Dtype>(layer, p.std());
   const int batch = dcn::InRange(layer, "batch_size", p.batch_size(), 0, 1 << 24);
   const int foreground = std::lround(batch * dcn::Fraction(layer, "fg_fraction", p.fg_fraction()));
+  dcn::Require(batch || !p.has_fg_fraction(), layer,
+               "batch_size 0 keeps all objects, so fg_fraction has no effect");
   rules_ = {.foreground = dcn::Positive(layer, "fg_thresh", p.fg_thresh()),
-            .background_low = batch ? dcn::Fraction(layer, "bg_thresh_lo", p.bg_thresh_lo()) : 0,
+            .background_low = dcn::Fraction(layer, "bg_thresh_lo", p.bg_thresh_lo()),
             .background_high = p.fg_thresh(),
             .rescue_best = false,
             .most = batch ? batch : INT_MAX,
-            .most_foreground = batch ? foreground : INT_MAX};
+            .most_foreground = batch ? foreground : INT_MAX,
+            .with_objects = true};
 }
 
 template <typename Dtype>
@@ -46,7 +49,7 @@ void ProposalTargetLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& t
   const auto objects = dcn::ReadObjects(layer, *bottom[1], p.num_classes());
   auto candidates = dcn::ReadRois(layer, *bottom[0]);
   candidates.insert(candidates.end(), objects.boxes.begin(), objects.boxes.end());
-  const auto drawn = dcn::SampleBoxes(candidates, objects.boxes, rules_, caffe_rng_rand());
+  const auto drawn = dcn::SampleBoxes(candidates, objects, rules_, caffe_rng_rand());
 
   // Caffe's own layers abort on an empty blob, so one pixel of background stands in.
   ReshapeTops(top, std::max<int>(drawn.size(), 1));

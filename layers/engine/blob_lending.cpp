@@ -1,7 +1,6 @@
 #include "blob_lending.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "buffer_pool.hpp"
@@ -10,45 +9,19 @@
 namespace caffe::dcn {
 namespace {
 
-enum Reads { kNothing = 0, kBottoms = 1, kTops = 2 };
-
-// Layers that overwrite their tops and their bottoms' gradients, and keep nothing in either from
-// one pass to the next, with what their backward pass reads. Any other layer's blobs stay as usual.
-const std::map<string, int> kBorrowers = {
-    {"AnchorTarget", kNothing},
-    {"BatchNorm", kNothing},
-    {"Concat", kNothing},
-    {"Convolution", kBottoms},
-    {"Crop", kNothing},
-    {"Deconvolution", kBottoms},
-    {"DeformableConvolution", kBottoms},
-    {"DeformablePSROIPooling", kBottoms},
-    {"Dropout", kNothing},
-    {"Eltwise", kBottoms | kTops},
-    {"InnerProduct", kBottoms},
-    {"Interp", kNothing},
-    {"PSROIPooling", kBottoms},
-    {"Pooling", kBottoms},
-    {"ROIPooling", kBottoms},
-    {"ReLU", kBottoms},
-    {"Scale", kBottoms},
-    {"SmoothL1Loss", kBottoms},
-    {"Softmax", kTops},
-    {"SoftmaxWithLoss", kBottoms},
-    {"Split", kNothing},
+// Marks the memory that a blob is left with when its loan ends.
+struct Released {
+  void operator()(SyncedMemory* memory) const { delete memory; }
 };
 
-bool Borrows(const Node& n) {
-  const string type = n.layer.type();
-  // These two forms share memory with their tops instead.
-  if (type == "Concat" && n.bottom.size() == 1) return false;
-  if (type == "SoftmaxWithLoss" && n.top.size() > 1) return false;
-  return kBorrowers.count(type);
+bool IsReleased(const shared_ptr<SyncedMemory>& memory) {
+  return boost::get_deleter<Released>(memory) && memory->head() == SyncedMemory::UNINITIALIZED;
 }
 
-int BackwardReads(const Node& n) {
-  if (!n.needs_backward || n.op == Op::kAffine || n.op == Op::kSum) return kNothing;
-  return kBorrowers.at(n.layer.type());
+// Crop reads only the shape of its second bottom, and leaves its gradient at zero.
+bool WritesGradient(const Node& n, size_t bottom) {
+  return n.needs_backward && n.propagate_down[bottom] &&
+         !(bottom > 0 && n.layer.type() == string("Crop"));
 }
 
 bool Within(const Step& step, const Node* n) { return n >= step.begin() && n < step.end(); }
@@ -65,13 +38,21 @@ struct BlobMemory : Blob<float> {
     blob.*& BlobMemory::capacity_ = blob.count();  // so that growing it reallocates
   }
 
-  // Leaves memory that is allocated, as zeros, only if someone reads it after all.
+  // Leaves memory that is allocated, as zeros, only if a layer reads it after all.
   static void GiveBack(Blob<float>& blob, Part part) {
-    (blob.*part).reset(new SyncedMemory(blob.*&BlobMemory::capacity_ * sizeof(float)));
+    (blob.*part).reset(new SyncedMemory(blob.*&BlobMemory::capacity_ * sizeof(float)), Released());
   }
 };
 
 }  // namespace
+
+void RequireUnreleased(const Blob<float>& blob, bool gradient) {
+  if (blob.count() && IsReleased(gradient ? blob.diff() : blob.data())) {
+    throw std::invalid_argument(
+        "this blob has given up its memory. Name it in net.reuse_memory, or in model.keep, before "
+        "the pass");
+  }
+}
 
 BlobLending::BlobLending(const Net<float>& net, const vector<Node>& nodes,
                          const vector<string>& keep)
@@ -82,17 +63,19 @@ BlobLending::BlobLending(const Net<float>& net, const vector<Node>& nodes,
     kept.insert(net.blob_by_name(name).get());
   }
   for (const Node& n : nodes) {
-    if (!Borrows(n)) kept.insert(n.bottom.begin(), n.bottom.end());
+    // The solver reads the input of a layer with an offset_rate after the pass.
+    const bool is_read_later = n.needs_backward && n.layer.layer_param().has_offset_rate();
+    if (!n.known || is_read_later) kept.insert(n.bottom.begin(), n.bottom.end());
     for (size_t i = 0; i < n.top.size(); ++i) {
       // A split's top costs nothing once its bottom is kept.
       const bool is_free = n.op == Op::kSplit && kept.count(n.bottom[0]);
-      if (!Borrows(n) || n.layer.loss(i) || is_free) kept.insert(n.top[i]);
+      if (!n.known || n.layer.loss(i) || is_free) kept.insert(n.top[i]);
     }
   }
 
   for (size_t i = 0; i < net.blobs().size(); ++i) {
     const Blob<float>* blob = net.blobs()[i].get();
-    if (!kept.count(blob)) lives_[blob] = {net.blob_names()[i], nullptr, nullptr, nullptr};
+    if (!kept.count(blob)) lives_[blob] = {net.blob_names()[i], nullptr, nullptr, nullptr, nullptr};
   }
   for (const Node& n : nodes) {
     for (const Reads side : {kBottoms, kTops}) {
@@ -103,6 +86,9 @@ BlobLending::BlobLending(const Net<float>& net, const vector<Node>& nodes,
         life.last_forward = &n;
         if (!life.last_backward && BackwardReads(n) & side) life.last_backward = &n;
       }
+    }
+    for (size_t i = 0; i < n.bottom.size(); ++i) {
+      if (Covers(n.bottom[i]) && WritesGradient(n, i)) lives_.at(n.bottom[i]).gradient_from = &n;
     }
   }
 }
@@ -140,12 +126,19 @@ void BlobLending::AfterForward(const Step& step) const {
 }
 
 void BlobLending::BeforeBackward(const Step& step) {
+  const LayerParameter& layer = step.begin()->layer.layer_param();
+  ForEachBlob(step, [&](Blob<float>& blob, const Life& life) {
+    if (!blob.count()) return;
+    const bool reads_data = life.last_backward && life.last_backward < step.end();
+    const bool reads_diff = life.gradient_from && life.gradient_from >= step.end();
+    Require(!(reads_data && IsReleased(blob.data())) && !(reads_diff && IsReleased(blob.diff())),
+            layer, "'", life.name, "' has given up its memory. After reuse_memory, each backward ",
+            "pass needs a forward pass of its own, and must start at the end");
+  });
   for (const Node& n : step) {
-    // Crop reads only the shape of its second bottom, and leaves its gradient at zero.
-    const size_t written = n.layer.type() == string("Crop") ? 1 : n.bottom.size();
-    for (size_t i = 0; i < written && n.needs_backward; ++i) {
+    for (size_t i = 0; i < n.bottom.size(); ++i) {
       const bool in_place = std::count(n.top.begin(), n.top.end(), n.bottom[i]);
-      if (n.propagate_down[i] && !in_place && Covers(n.bottom[i])) {
+      if (WritesGradient(n, i) && !in_place && Covers(n.bottom[i])) {
         BlobMemory::Borrow(*n.bottom[i], BlobMemory::kDiff, *pool_);
       }
     }

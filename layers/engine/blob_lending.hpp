@@ -31,6 +31,7 @@ class BlobLending {
     std::string name;
     const Node *producer, *last_forward;
     const Node* last_backward;  // to read the data, if any does
+    const Node* gradient_from;  // the first to write the gradient, if any does
   };
 
   // Calls visit(blob, life) for each of a step's blobs that is lent.

@@ -13,9 +13,7 @@ namespace {
 
 class CpuEngine : public Engine<float> {
  public:
-  explicit CpuEngine(Net<float>& net) : Engine(net) {
-    for (size_t i = 0; i < net.layers().size(); ++i) nodes_.emplace_back(net, i);
-  }
+  explicit CpuEngine(Net<float>& net) : Engine(net), nodes_(MakeNodes(net)) {}
 
   float Forward(int layer, LayerSpan pass) override {
     if (Caffe::mode() != Caffe::CPU) return Engine::Forward(layer, pass);
@@ -63,7 +61,7 @@ class CpuEngine : public Engine<float> {
                const vector<shared_ptr<Blob<float>>>& history) override {
     if (Caffe::mode() != Caffe::CPU || solver.regularization_type() != "L2") return false;
     vector<Parameter> parameters;
-    for (size_t i = 0; i < history.size(); ++i) {
+    for (size_t i = 0; i < net_.learnable_params().size(); ++i) {
       Blob<float>& blob = *net_.learnable_params()[i];
       parameters.push_back({blob.count(), blob.mutable_cpu_diff(), blob.mutable_cpu_data(),
                             history[i]->mutable_cpu_data(), rate * net_.params_lr()[i],

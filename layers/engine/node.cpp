@@ -1,10 +1,69 @@
 #include "node.hpp"
 
 #include <algorithm>
+#include <map>
 #include <string>
+
+#include "known_fields.hpp"
 
 namespace caffe::dcn {
 namespace {
+
+// Layers that overwrite their tops and their bottoms' gradients, and keep nothing in either from
+// one pass to the next, with what their backward pass reads.
+const std::map<string, int> kKnownTypes = {
+    {"AnchorTarget", kNothing},
+    {"BatchNorm", kNothing},
+    {"Concat", kNothing},
+    {"Convolution", kBottoms},
+    {"Crop", kNothing},
+    {"Deconvolution", kBottoms},
+    {"DeformableConvolution", kBottoms},
+    {"DeformablePSROIPooling", kBottoms},
+    {"Dropout", kNothing},
+    {"Eltwise", kBottoms | kTops},
+    {"InnerProduct", kBottoms},
+    {"Interp", kNothing},
+    {"PSROIPooling", kBottoms},
+    {"Pooling", kBottoms},
+    {"ROIPooling", kBottoms},
+    {"ReLU", kBottoms},
+    {"Scale", kBottoms},
+    {"SmoothL1Loss", kBottoms},
+    {"Softmax", kTops},
+    {"SoftmaxWithLoss", kBottoms},
+    {"Split", kNothing},
+};
+
+bool IsKnown(const Net<float>& net, int index) {
+  const Layer<float>& layer = *net.layers()[index];
+  const string type = layer.type();
+  // These two forms share memory with their tops instead.
+  if (type == "Concat" && net.bottom_vecs()[index].size() == 1) return false;
+  if (type == "SoftmaxWithLoss" && net.top_vecs()[index].size() > 1) return false;
+  return kKnownTypes.count(type) && HasOnlyKnownFields(layer.layer_param());
+}
+
+// For each layer, whether a later one runs in place on its first bottom, or on a blob that may be
+// the same memory: a Split's top, or that of a layer such as Flatten.
+std::vector<bool> InputsThatChange(const Net<float>& net) {
+  std::vector<const Blob<float>*> memory;
+  std::map<const Blob<float>*, const Blob<float>*> owner;
+  std::map<const Blob<float>*, int> last_write;
+  const int layers = net.layers().size();
+  for (int i = 0; i < layers; ++i) {
+    const auto& bottom = net.bottom_vecs()[i];
+    memory.push_back(bottom.empty() ? nullptr : owner.at(bottom[0]));
+    const bool may_share = !IsKnown(net, i) || net.layers()[i]->type() == string("Split");
+    for (const Blob<float>* top : net.top_vecs()[i]) {
+      const auto [entry, is_new] = owner.emplace(top, may_share && memory[i] ? memory[i] : top);
+      if (!is_new) last_write[entry->second] = i;
+    }
+  }
+  std::vector<bool> changes;
+  for (int i = 0; i < layers; ++i) changes.push_back(last_write[memory[i]] > i);
+  return changes;
+}
 
 bool Learns(const Node& n) {
   for (size_t i = 0; i < n.layer.blobs().size(); ++i) {
@@ -14,11 +73,13 @@ bool Learns(const Node& n) {
 }
 
 // Only the common form of each layer; any other keeps Caffe's code.
-Op Classify(const Node& n) {
+Op Classify(const Node& n, bool input_changes) {
   const LayerParameter& p = n.layer.layer_param();
   const std::string type = n.layer.type();
-  if (n.bottom.empty() || n.top.empty()) return Op::kOther;
-  if (type == "SoftmaxWithLoss") return n.top.size() == 1 ? Op::kSoftmaxLoss : Op::kOther;
+  if (!n.known || n.bottom.empty() || n.top.empty()) return Op::kOther;
+  // Caffe's remember their forward pass, where ours read the bottom again.
+  if (input_changes && (type == "SoftmaxWithLoss" || type == "Pooling")) return Op::kOther;
+  if (type == "SoftmaxWithLoss") return Op::kSoftmaxLoss;
   for (size_t i = 0; i < n.top.size(); ++i) {
     if (n.layer.loss(i)) return Op::kOther;
   }
@@ -60,12 +121,24 @@ Op Classify(const Node& n) {
 
 }  // namespace
 
-Node::Node(const Net<float>& net, int index)
+Node::Node(const Net<float>& net, int index, bool input_changes)
     : layer(*net.layers()[index]),
       bottom(net.bottom_vecs()[index]),
       top(net.top_vecs()[index]),
       propagate_down(net.bottom_need_backward()[index]),
       needs_backward(net.layer_need_backward()[index]),
-      op(Classify(*this)) {}
+      known(IsKnown(net, index)),
+      op(Classify(*this, input_changes)) {}
+
+std::vector<Node> MakeNodes(const Net<float>& net) {
+  std::vector<Node> nodes;
+  for (const bool changes : InputsThatChange(net)) nodes.emplace_back(net, nodes.size(), changes);
+  return nodes;
+}
+
+int BackwardReads(const Node& n) {
+  if (!n.needs_backward || n.op == Op::kAffine || n.op == Op::kSum) return kNothing;
+  return kKnownTypes.at(n.layer.type());
+}
 
 }  // namespace caffe::dcn

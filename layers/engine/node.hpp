@@ -24,7 +24,8 @@ enum class Op {
 
 // One layer, as it is wired into its network.
 struct Node {
-  Node(const Net<float>& net, int index);
+  // `input_changes` if a later layer may overwrite its first bottom.
+  Node(const Net<float>& net, int index, bool input_changes);
 
   bool in_place() const { return !top.empty() && !bottom.empty() && top[0] == bottom[0]; }
   Blob<float>& parameter(int i) const { return *layer.blobs()[i]; }
@@ -33,8 +34,17 @@ struct Node {
   const std::vector<Blob<float>*>&bottom, &top;
   const std::vector<bool>& propagate_down;
   const bool needs_backward;
+  // The engine knows all that the layer reads and writes, and it keeps nothing in its blobs.
+  const bool known;
   const Op op;
 };
+
+std::vector<Node> MakeNodes(const Net<float>& net);
+
+enum Reads { kNothing = 0, kBottoms = 1, kTops = 2 };
+
+// The data that the backward pass of a known layer reads.
+int BackwardReads(const Node& n);
 
 }  // namespace caffe::dcn
 

@@ -3,6 +3,9 @@
 #ifndef CAFFE_KERNELS_DISPATCH_HPP_
 #define CAFFE_KERNELS_DISPATCH_HPP_
 
+#include <omp.h>
+#include <pthread.h>
+
 #include <tuple>
 #include <type_traits>
 
@@ -24,5 +27,13 @@
 #define DCN_DISPATCH(Function, T)                                                            \
   std::get<std::is_same_v<T, double>>(std::make_tuple(HWY_DYNAMIC_DISPATCH(Function##Float), \
                                                       HWY_DYNAMIC_DISPATCH(Function##Double)))
+
+namespace caffe::dcn {
+
+// A forked child would wait for ever for its parent's threads. Both make new ones when needed.
+inline const int kEndThreadsBeforeFork =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+
+}  // namespace caffe::dcn
 
 #endif  // CAFFE_KERNELS_DISPATCH_HPP_

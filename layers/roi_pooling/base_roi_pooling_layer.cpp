@@ -20,6 +20,7 @@ template <typename Dtype>
 void BaseRoiPoolingLayer<Dtype>::LayerSetUp(const Blobs& bottom, const Blobs& /*top*/) {
   geometry_ = ReadGeometry(bottom.size());
   dcn::Positive(this->layer_param_, "spatial_scale", geometry_.spatial_scale);
+  pull_ = Pull(this->layer_param_, this->layer_param_.deformable_psroi_pooling_param().pull());
 }
 
 template <typename Dtype>
@@ -72,6 +73,10 @@ void BaseRoiPoolingLayer<Dtype>::BackwardOn(Device<Dtype> device, const Blobs& t
   };
   DCN_KERNEL(device, RoiPoolingBackward)(geometry_, CheckedInputs(device, bottom),
                                          device.diff(top[0]), diff(0), diff(2));
+  if (bottom.size() == 3 && propagate_down[2] && (pull_ || watched)) {
+    summary = dcn::PullBack<Dtype>(geometry_, bottom[1]->cpu_data(), bottom[2]->cpu_data(), pull_,
+                                   bottom[2]->mutable_cpu_diff());
+  }
 }
 
 template <typename Dtype>

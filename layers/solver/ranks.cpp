@@ -6,9 +6,9 @@ namespace caffe::dcn {
 
 void FitToRanks(SolverParameter* solver) {
   // Reducing layer by layer refuses shared weights, is repeated for each pass of a step, and
-  // would spread a failed rank's gradients before FineTune has checked its loss.
+  // would spread a failed rank's gradients before its loss has been checked.
   if (!solver->has_layer_wise_reduce() &&
-      (solver->iter_size() > 1 || solver->type() == "FineTune")) {
+      (solver->iter_size() > 1 || solver->type() == "FineTune" || solver->relative_to_solver())) {
     solver->set_layer_wise_reduce(false);
   }
   if (!solver->share_iter_size()) return;

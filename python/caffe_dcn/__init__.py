@@ -3,11 +3,12 @@
 # Imports come late: the plugin installer uses this package before anything is built.
 from __future__ import annotations
 
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from caffe_dcn.errors import DcnError
+from caffe_dcn.errors import DcnError, explaining
 
 if TYPE_CHECKING:
     from caffe_dcn.detection.detector import Detector
@@ -29,11 +30,16 @@ def load(
     from caffe_dcn.run import OTHER_NETWORK, Run
     from caffe_dcn.segmentation.segmenter import Segmenter
 
-    opened = Run.open(Path(run))
+    with explaining("run and weights must be paths", TypeError):
+        folder, file = Path(run), None if weights is None else Path(weights)
+    if gpu is not None and (isinstance(gpu, bool) or not isinstance(gpu, Integral) or gpu < 0):
+        raise DcnError(f"gpu must be a GPU's number or None, got {gpu!r}")
+    with explaining(f"cannot read {run}", OSError):
+        opened = Run.open(folder)
     if opened.model == OTHER_NETWORK:
         raise DcnError(f"{run} is neither a segmenter nor a detector; run it with pycaffe")
     kind = Detector if opened.model in DETECTORS else Segmenter
-    return kind(opened, None if weights is None else Path(weights), gpu)
+    return kind(opened, file, gpu)
 
 
 def __getattr__(name: str) -> object:

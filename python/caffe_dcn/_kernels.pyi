@@ -3,6 +3,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+def scaled_size(height: int, width: int, short_side: int, max_long_side: int) -> tuple[int, int]:
+    """As the data layer scales an image. 0 turns either rule off."""
+
+def aligned_side(side: int, align: int) -> int:
+    """Padded to one more than a multiple of `align`."""
+
 def iou(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
     """Of each of N boxes with each of M, of shape (N, M)."""
 

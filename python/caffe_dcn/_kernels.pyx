@@ -34,6 +34,23 @@ cdef extern from "caffe/kernels/dense_crf.hpp" namespace "caffe::dcn" nogil:
     void DenseCrf(const CrfSettings&, const CrfInputs&, float* out) except +
 
 
+cdef extern from "caffe/kernels/image_scaling.hpp" namespace "caffe::dcn" nogil:
+    double ImageScale(int height, int width, double short_side, double max_long_side)
+    int ScaledSide(int side, double scale)
+    int AlignedSide(int side, int align)
+
+
+def scaled_size(int height, int width, double short_side, double max_long_side):
+    cdef double scale = ImageScale(height, width, short_side, max_long_side)
+    return ScaledSide(height, scale), ScaledSide(width, scale)
+
+
+def aligned_side(int side, int align):
+    if align < 1:
+        raise ValueError(f"align must be at least 1, got {align}")
+    return AlignedSide(side, align)
+
+
 cdef const double[:, ::1] _boxes(boxes):
     array = np.ascontiguousarray(boxes, np.float64)
     if array.ndim != 2 or array.shape[1] != 4:

@@ -39,20 +39,20 @@ def make_trunk(options: NewOptions, form: Form = Form.MSRA, stem_bias: bool = Fa
 
 
 def make_solver(schedule: dict[str, Any], seed: int) -> Message:
-    return caffe_pb2.SolverParameter(
-        type="FineTune",
-        relative_to_solver=True,
-        train_net=run.TRAIN_NET,
-        weights=[run.INITIAL_WEIGHTS],
-        momentum=0.9,
-        weight_decay=5e-4,
-        random_seed=seed,
-        display=10,
-        average_loss=20,
-        snapshot=min(5000, 500 * math.ceil(schedule["max_iter"] / 5000)),
-        snapshot_prefix=run.SNAPSHOT_PREFIX,
-        **schedule,
-    )
+    usual = {
+        "type": "FineTune",
+        "relative_to_solver": True,
+        "train_net": run.TRAIN_NET,
+        "weights": [run.INITIAL_WEIGHTS],
+        "momentum": 0.9,
+        "weight_decay": 5e-4,
+        "random_seed": seed,
+        "display": 10,
+        "average_loss": 20,
+        "snapshot": min(5000, 500 * math.ceil(schedule["max_iter"] / 5000)),
+        "snapshot_prefix": run.SNAPSHOT_PREFIX,
+    }
+    return caffe_pb2.SolverParameter(**usual | schedule)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Blueprint:
 
     def _network(self) -> DeepLab | DeepLabV2 | DetectorNet:
         options, recipe, lr_mult = self.options, self.recipe, self.recipe.head_lr_mult
-        trunk = replace(self.trunk, frozen_stem=recipe.frozen_stem)
+        trunk = replace(self.trunk, frozen_stem=recipe.frozen_stem, offset_rate=recipe.offsets.rate)
         if options.model == "deeplab":
             return DeepLab(trunk, self.classes, lr_mult)
         if options.model == "deeplab-v2":
@@ -96,8 +96,12 @@ class Blueprint:
 
         deformable = not (options.plain or options.plain_pooling)
         heads: dict[str, RegionHead] = {
-            "faster-rcnn": FasterRcnnHead(self.classes, deformable, lr_mult),
-            "rfcn": RfcnHead(self.classes, deformable, lr_mult, recipe.score_map_lr_mult),
+            "faster-rcnn": FasterRcnnHead(
+                self.classes, deformable, lr_mult, recipe.pooling_offsets
+            ),
+            "rfcn": RfcnHead(
+                self.classes, deformable, lr_mult, recipe.pooling_offsets, recipe.score_map_lr_mult
+            ),
         }
         return DetectorNet(
             trunk,

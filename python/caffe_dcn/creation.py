@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tqdm import tqdm
-
 from caffe_dcn import run
 from caffe_dcn.blueprint import Blueprint, make_trunk
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.boxes import ANY_OBJECT, BoxDataset
 from caffe_dcn.datasets.dataset import Dataset
+from caffe_dcn.datasets.levels import fit_levels
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
 from caffe_dcn.detection.detector import Detector
-from caffe_dcn.errors import DcnError
-from caffe_dcn.files import appearing_whole
+from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import writing_folder
 from caffe_dcn.images import decode
 from caffe_dcn.options import DETECTORS, NewOptions
+from caffe_dcn.progress import image_progress
 from caffe_dcn.pycaffe import Message
 from caffe_dcn.recipes.fitted import Survey, fitted_recipe
 from caffe_dcn.recipes.papers import paper_recipe
@@ -33,7 +33,7 @@ def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = 
         if options.detects
         else open_masks(data)
     )
-    with appearing_whole(folder) as draft:
+    with writing_folder(folder, run.MANIFEST) as draft:
         # All that can fail comes before the data, which can take minutes.
         published = paper_recipe(options) if options.paper else None
         pretrained = load_pretrained(options.backbone, options.weights)
@@ -46,16 +46,34 @@ def create_run(options: NewOptions, data: Path, folder: Path, gpu: int | None = 
         survey = store_splits(dataset, options, proposer, draft)
         recipe = published or fitted_recipe(options, survey)
         blueprint = Blueprint(options, recipe, trunk, pretrained.form, len(dataset.classes))
+        _require_trainable_sizes(blueprint, survey)
         deploy = blueprint.write(draft)[run.DEPLOY_NET]
         write_initial_weights(deploy, pretrained, options.seed, draft / run.INITIAL_WEIGHTS)
-        run.Run(
-            draft,
-            options.model,
-            dataset.classes,
-            options.ignore_label,
-            blueprint.preprocessing(),
-            dataset.category_ids if isinstance(dataset, BoxDataset) else None,
-        ).write_manifest()
+        made = run.Run(
+            draft, options.model, dataset.classes, options.ignore_label, blueprint.preprocessing()
+        )
+        with_dataset(made, dataset, options.train_split, survey).write_manifest()
+
+
+def with_dataset(made: run.Run, dataset: Dataset, train_split: str, survey: Survey) -> run.Run:
+    """Adds what a run must remember of the splits that it stores."""
+    made = replace(made, preprocessing=replace(made.preprocessing, levels=survey.levels))
+    if not isinstance(dataset, BoxDataset):
+        return made
+    usual = dataset.category_ids(train_split)
+    own = {split: dataset.category_ids(split) for split in made.stored_splits()}
+    others = {split: ids for split, ids in own.items() if ids and ids != usual}
+    return replace(made, category_ids=usual, split_category_ids=others)
+
+
+def _require_trainable_sizes(blueprint: Blueprint, survey: Survey) -> None:
+    scaling, settings = blueprint.preprocessing(), blueprint.recipe.augmentation
+    least_scale = min(settings.get("scale_factors", [settings.get("min_scale", 1)]))
+    for size, name in survey.names.items():
+        with explaining(name, DcnError):
+            # MSRA's unpadded pooling has no window for a thinner one.
+            if min(scaling.scaled_size(*size)) * least_scale < 3 and not blueprint.trunk.centred:
+                raise DcnError("once scaled, it is too thin for this trunk; leave it out")
 
 
 def _copy_proposer(source: Path, folder: Path, gpu: int | None) -> Detector:
@@ -74,11 +92,11 @@ def store_splits(
     dataset: Dataset, options: NewOptions, proposer: Detector | None, folder: Path
 ) -> Survey:
     """Stores the training split, and val if there is one."""
-    survey = Survey()
+    survey = Survey(fit_levels([it.image for it in dataset.entries(options.train_split)]))
 
     def records(split: str) -> Iterator[Message]:
-        reader = SplitReader(dataset, split, options.ignore_label)
-        for sample in tqdm(reader, f"Reading {split}", unit="image"):
+        reader = SplitReader(dataset, split, options.ignore_label, survey.levels)
+        for sample in image_progress(reader, f"Reading {split}"):
             if split == options.train_split:
                 survey.add(sample)
                 if proposer:

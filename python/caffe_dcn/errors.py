@@ -12,6 +12,13 @@ class DcnError(Exception):
         return cls("\n  ".join([f"{heading}:", *items]))
 
 
+def flag(name: str, value: object) -> bool:
+    """Text such as "no" would count as true."""
+    if value is not None and not (getattr(value, "shape", ()) == () and value in (False, True)):
+        raise DcnError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
 @contextmanager
 def explaining(context: str, *kinds: type[Exception]) -> Iterator[None]:
     """Turns a library's errors of these kinds into ours, with what we were doing in front."""

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from caffe_dcn.files import writing
+
 _LOSS_LINE = re.compile(r"\] Iteration (\d+)\b.*, loss = (\S+)$")
 
 
@@ -21,11 +23,12 @@ def draw_loss_curve(log: Path, picture: Path) -> None:
     from matplotlib.figure import Figure  # slow to import, so training starts without it
 
     # Where a resumed run repeats iterations, the later values stand.
-    losses = dict(filter(None, map(parse_loss, log.read_text("utf-8").splitlines())))
+    losses = dict(filter(None, map(parse_loss, log.read_text("utf-8", "replace").splitlines())))
     iterations = sorted(losses)
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     axes.plot(iterations, [losses[i] for i in iterations])
     axes.set(xlabel="iteration", ylabel="training loss", ylim=(0, None))
     axes.grid(alpha=0.3)
-    figure.savefig(picture)
+    with writing(picture) as draft:
+        figure.savefig(draft)

@@ -2,13 +2,12 @@
 
 import colorsys
 from collections.abc import Sequence
-from functools import cache
-from importlib.metadata import distribution
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from caffe_dcn.detection.detections import Detection
+from caffe_dcn.fonts import lettering
 from caffe_dcn.images import Pixels
 
 _OPACITY = 0.55
@@ -54,11 +53,11 @@ def labelled_boxes(
     picture = Image.fromarray(rgb)
     draw, colours = ImageDraw.Draw(picture), class_colours(classes)
     text_size = max(10, min(picture.size) // 30)
-    font, margin = sized_font(text_size), max(2, text_size // 6)
+    margin = max(2, text_size // 6)
     for name, label, score, box in reversed(detections):
         red, green, blue = colour = colours[label]
         draw.rectangle(box, outline=colour, width=margin)
-        text = f"{' '.join(name.split())} {score:.2f}"
+        text, font = lettering(f"{name} {score:.2f}", text_size)
         width, height = font.getlength(text) + 2 * margin, text_size + 2 * margin
         left, top = max(0, min(box[0], picture.width - width)), max(0, box[1] - height)
         draw.rectangle((left, top, left + width, top + height), colour)
@@ -68,20 +67,14 @@ def labelled_boxes(
 
 
 def _legend(classes: Sequence[str], shown: list[int], text_size: int) -> Image.Image:
-    font, colours = sized_font(text_size), class_colours(classes)
+    names, colours = [lettering(it, text_size) for it in classes], class_colours(classes)
     margin, line = text_size // 2, text_size * 3 // 2
-    text_width = max(round(font.getlength(name)) for name in classes)
+    text_width = max(round(font.getlength(text)) for text, font in names)
     legend = Image.new("RGB", (2 * margin + line + text_width, margin + line * len(shown)), "white")
     draw = ImageDraw.Draw(legend)
     for row, index in enumerate(shown):
         top = margin + row * line
         draw.rectangle((margin, top, margin + text_size, top + text_size), colours[index])
-        draw.text((margin + line, top + text_size / 2), classes[index], "black", font, anchor="lm")
+        text, font = names[index]
+        draw.text((margin + line, top + text_size / 2), text, "black", font, anchor="lm")
     return legend
-
-
-@cache
-def sized_font(size: int) -> ImageFont.FreeTypeFont:
-    # matplotlib's font covers more scripts than Pillow's own.
-    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
-    return ImageFont.truetype(str(path), size)

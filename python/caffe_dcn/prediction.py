@@ -1,79 +1,104 @@
 """Writes an overlay for each of the user's photos, and its mask or its detections."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, PngImagePlugin
-from tqdm import tqdm
 
 from caffe_dcn.detection.detections import Detection
 from caffe_dcn.detection.detector import Detector
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.images import Pixels, is_image_file, read_image
+from caffe_dcn.errors import DcnError
+from caffe_dcn.files import writing
+from caffe_dcn.images import Pixels, is_photo
 from caffe_dcn.parallel import map_ahead
 from caffe_dcn.pictures import labelled_boxes, overlay, palette_mask
+from caffe_dcn.progress import image_progress
 from caffe_dcn.segmentation.segmenter import Segmenter
 
 _MASK, _DETECTIONS, _OVERLAY = "_mask.png", "_detections.json", "_overlay.jpg"
 # Marks our own files, which alone may be replaced: NAME_mask.png could be the user's labels.
 _SIGNATURE = "predicted by caffe-dcn"
 
+_Result = tuple[Path, Pixels, Pixels | list[Detection]]
 
-def predict(model: Segmenter | Detector, inputs: Iterable[Path], out: Path, **options: Any) -> int:
-    """Takes files and folders, and returns how many images there were. Options go to the model.
 
-    Unreadable images do not stop the others; one error lists them at the end.
-    """
+@dataclass
+class Outcome:
+    written: int = 0
+    problems: list[str] = field(default_factory=list)
+    subfolders: list[Path] = field(default_factory=list)  # which were not entered
+
+    @contextmanager
+    def noting(self, path: Path) -> Iterator[None]:
+        """Whatever goes wrong with one photo must not stop the others."""
+        try:
+            yield
+        except Exception as error:
+            self.problems.append(f"{path}: {str(error).removeprefix(f'{path}: ') or repr(error)}")
+
+
+def predict(
+    model: Segmenter | Detector, inputs: Iterable[Path], out: Path, **options: Any
+) -> Outcome:
+    """Takes files and folders. Options go to the model."""
+    if options.get("crf") and isinstance(model, Segmenter):
+        model.tuned_crf()  # or its fault would be listed for each photo
+    outcome = Outcome()
     endings = _DETECTIONS if isinstance(model, Detector) else _MASK, _OVERLAY
-    stems = _output_stems(_image_files(inputs))
-    outputs = (out / (stem + ending) for stem in stems.values() for ending in endings)
-    if foreign := [str(path) for path in outputs if path.exists() and not _is_ours(path)]:
-        raise DcnError.listing(
-            "choose another --out; these files are not earlier predictions", foreign
-        )
+    stems = _output_stems(_photos(inputs, out, outcome))
     out.mkdir(parents=True, exist_ok=True)
-    problems = []
 
-    def results() -> Iterator[tuple[Path, Pixels, Pixels | list[Detection]]]:
-        for path in tqdm(stems, "Predicting", unit="image"):
-            try:
-                rgb = read_image(path)
-                with explaining(str(path), DcnError):
-                    model.run.preprocessing.scaled_size(rgb.shape[0], rgb.shape[1])
-            except DcnError as error:
-                problems.append(str(error))
-            else:
-                yield path, rgb, model(rgb, **options)
+    def results() -> Iterator[_Result]:
+        for path in image_progress(stems, "Predicting"):
+            result = None
+            with outcome.noting(path):
+                for output in (out / (stems[path] + ending) for ending in endings):
+                    if output.exists() and not _is_ours(output):
+                        raise DcnError(f"{output} is no earlier prediction; choose another --out")
+                rgb = model.pixels(path)
+                result = path, rgb, model(rgb, **options)
+            if result:
+                yield result
 
-    def save(result: tuple[Path, Pixels, Pixels | list[Detection]]) -> None:
-        path, rgb, found = result
-        data_file, picture_file = (out / (stems[path] + ending) for ending in endings)
+    def save(result: _Result) -> bool:
+        with outcome.noting(result[0]):
+            _save(result, model.classes, *(out / (stems[result[0]] + it) for it in endings))
+            return True
+        return False
+
+    outcome.written = sum(map_ahead(save, results()))
+    return outcome
+
+
+def _save(result: _Result, classes: list[str], data_file: Path, picture_file: Path) -> None:
+    path, rgb, found = result
+    with writing(data_file) as draft:
         if isinstance(found, list):
-            _save_detections(found, path, rgb, data_file)
-            picture = labelled_boxes(rgb, found, model.classes)
+            draft.write_text(_detections_text(found, path, rgb))
         else:
             text = PngImagePlugin.PngInfo()
             text.add_text("comment", _SIGNATURE)
-            palette_mask(found, model.classes).save(data_file, pnginfo=text, bits=8)
-            picture = overlay(rgb, found, model.classes)
-        picture.save(picture_file, quality=92, subsampling=0, comment=_SIGNATURE)
+            palette_mask(found, classes).save(draft, pnginfo=text, bits=8)
+    with writing(picture_file) as draft:
+        if isinstance(found, list):
+            picture = labelled_boxes(rgb, found, classes)
+        else:
+            picture = overlay(rgb, found, classes)
+        picture.save(draft, quality=92, subsampling=0, comment=_SIGNATURE)
 
-    written = sum(1 for _ in map_ahead(save, results()))
-    if problems:
-        raise DcnError.listing(f"wrote pictures of {written} images, but could not read", problems)
-    return written
 
-
-def _save_detections(found: list[Detection], image: Path, rgb: Pixels, path: Path) -> None:
+def _detections_text(found: list[Detection], image: Path, rgb: Pixels) -> str:
     detections = [
         {"class": it.name, "score": round(it.score, 4), "box": [round(x, 1) for x in it.box]}
         for it in found
     ]
     contents = {"image": str(image), "width": rgb.shape[1], "height": rgb.shape[0]}
-    path.write_text(json.dumps(contents | {"detections": detections, "comment": _SIGNATURE}) + "\n")
+    return json.dumps(contents | {"detections": detections, "comment": _SIGNATURE}) + "\n"
 
 
 def _is_ours(path: Path) -> bool:
@@ -88,22 +113,32 @@ def _is_ours(path: Path) -> bool:
     return False
 
 
-def _image_files(inputs: Iterable[Path]) -> list[Path]:
+def _photos(inputs: Iterable[Path], out: Path, outcome: Outcome) -> list[Path]:
     files = []
     for path in inputs:
-        if not path.is_dir():
-            files.append(path)
-        elif found := [p for p in sorted(path.iterdir()) if is_image_file(p) and not _is_ours(p)]:
+        with outcome.noting(path):
+            if not path.is_dir():
+                files.append(path)
+                continue
+            entries = sorted(path.iterdir())
+            subfolders = (it for it in entries if it.is_dir() and not it.name.startswith("."))
+            outcome.subfolders += (it for it in subfolders if it.resolve() != out.resolve())
+            if not (found := [it for it in entries if is_photo(it) and not _is_ours(it)]):
+                raise DcnError("holds no images")
             files += found
-        else:
-            raise DcnError(f"{path} holds no images")
     return list(dict.fromkeys(files))
 
 
 def _output_stems(files: list[Path]) -> dict[Path, str]:
     """Numbers the later ones of files with the same name, such as a.jpg and a.png."""
-    owners: dict[str, Path] = {}
+    stems: dict[Path, str] = {}
+    taken: set[str] = set()  # without letter case, which some file systems ignore
+    uses: Counter[str] = Counter()
     for path in files:
-        names = chain([path.stem], (f"{path.stem}-{number}" for number in count(2)))
-        owners[next(name for name in names if name not in owners)] = path
-    return {path: stem for stem, path in owners.items()}
+        stem, key = path.stem, path.stem.casefold()
+        while stem.casefold() in taken:
+            uses[key] += 1
+            stem = f"{path.stem}-{uses[key] + 1}"
+        taken.add(stem.casefold())
+        stems[path] = stem
+    return stems

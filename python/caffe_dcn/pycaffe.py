@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from caffe_dcn.errors import explaining
+from caffe_dcn.files import within_limit, write_text, writing
 
 # glog reads the variable once, as it loads. Child processes should not inherit it.
 _LOG_LEVEL = "GLOG_minloglevel"
@@ -37,7 +38,7 @@ def write_prototxt(message: Message, path: Path) -> None:
         header.ClearField("layer")
         text = text_format.MessageToString(header, as_utf8=True)
         text += "".join(map(_layer_text, message.layer))
-    path.write_text(text, "utf-8")
+    write_text(path, text)
 
 
 def _layer_text(layer: Message) -> str:
@@ -54,11 +55,11 @@ def _layer_text(layer: Message) -> str:
 
 def read_text(path: Path) -> str:
     with explaining(f"cannot read {path}", OSError, UnicodeError):
-        return path.read_text("utf-8-sig")
+        return within_limit(path).read_text("utf-8-sig")
 
 
 def read_prototxt(message: Message, path: Path) -> Message:
-    with explaining(f"cannot read {path}", text_format.ParseError):
+    with explaining(f"cannot read {path}", text_format.ParseError, RecursionError):
         return text_format.Parse(read_text(path), message)
 
 
@@ -67,6 +68,19 @@ def make_net(definition: Message | str, phase: int = caffe.TEST) -> Net:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "net.prototxt").write_text(str(definition), "utf-8")
         return caffe.Net(f"{folder}/net.prototxt", phase)
+
+
+def save_net(net: Net, path: Path) -> None:
+    with writing(path) as draft, explaining(f"cannot write {path}", RuntimeError):
+        net.save(os.fsencode(draft))
+
+
+def upgraded(net: Message) -> Message:
+    """With V1 `layers` and the `input` fields turned into today's layers, by Caffe's own rules."""
+    if not (net.layers or net.input):
+        return net
+    with explaining("Caffe cannot upgrade this network", ValueError):
+        return type(net).FromString(caffe._caffe.upgrade_net(net.SerializeToString()))
 
 
 def edited_schema(edit: Callable[[descriptor_pb2.FileDescriptorProto], None]) -> Message:

@@ -2,10 +2,12 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.files import within_limit, write_text
+from caffe_dcn.options import MODELS
 from caffe_dcn.preprocessing import Preprocessing
 
 FORMAT_VERSION = 1
@@ -37,14 +39,35 @@ class Run:
     ignore_label: int  # in the user's masks
     preprocessing: Preprocessing
     category_ids: list[int | None] | None = None  # of each class, if the data was COCO's layout
+    # The same for stored splits that number them otherwise than the training split.
+    split_category_ids: dict[str, list[int | None]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.model not in (*MODELS, OTHER_NETWORK):
+            raise ValueError(f"there is no model {self.model!r}")
+        if type(self.classes) is not list or not all(type(it) is str and it for it in self.classes):
+            raise ValueError("classes must be a list of names")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("classes has a name more than once")
+        if type(self.ignore_label) is not int or self.ignore_label < 0:
+            raise ValueError(f"ignore_label must be a whole number, got {self.ignore_label!r}")
+        for ids in (self.category_ids, *self.split_category_ids.values()):
+            if ids is not None and [it for it in ids if it is None or type(it) is int] != ids:
+                raise ValueError("category_ids must be whole numbers or null")
+            if ids is not None and len(ids) != len(self.classes):
+                raise ValueError("category_ids must have an entry for each of the classes")
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
         manifest = folder / MANIFEST
         if not manifest.is_file():
             raise DcnError(f"{folder} is not a run folder: it has no {MANIFEST}")
-        with explaining(f"{manifest} is damaged", ValueError, KeyError, TypeError):
-            fields = json.loads(manifest.read_bytes())
+        kinds = ValueError, TypeError, AttributeError, OverflowError, RecursionError, OSError
+        with (
+            explaining(f"{manifest} is damaged", *kinds),
+            explaining(f"{manifest} lacks", KeyError),
+        ):
+            fields = json.loads(within_limit(manifest).read_bytes())
             if (version := fields["format_version"]) > FORMAT_VERSION:
                 raise DcnError(f"{folder} has format {version}, which needs a newer caffe-dcn")
             preprocessing = Preprocessing(**fields["preprocessing"])
@@ -55,13 +78,14 @@ class Run:
                 fields["ignore_label"],
                 preprocessing,
                 fields.get("category_ids"),
+                fields.get("split_category_ids", {}),
             )
 
     def write_manifest(self) -> None:
         fields = {"format_version": FORMAT_VERSION, **asdict(self)}
         del fields["folder"]
         text = json.dumps(fields, indent=2, ensure_ascii=False)
-        (self.folder / MANIFEST).write_text(text + "\n", "utf-8")
+        write_text(self.folder / MANIFEST, text + "\n")
 
     def stored_splits(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob(lmdb_name("*")))

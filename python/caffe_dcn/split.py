@@ -2,16 +2,36 @@
 
 from collections.abc import Callable, Iterator
 
-from tqdm import tqdm
-
 from caffe_dcn.datasets.dataset import Dataset
 from caffe_dcn.datasets.samples import SplitReader
-from caffe_dcn.datasets.store import StoredRecords
+from caffe_dcn.datasets.store import StoredRecords, image_digest
 from caffe_dcn.errors import DcnError
 from caffe_dcn.images import Pixels, decode
+from caffe_dcn.networks.wiring import runs_in
 from caffe_dcn.parallel import map_ahead
-from caffe_dcn.pycaffe import Message
-from caffe_dcn.run import Run, lmdb_name
+from caffe_dcn.progress import image_progress
+from caffe_dcn.pycaffe import Message, caffe_pb2, read_prototxt
+from caffe_dcn.run import TRAIN_NET, Run, lmdb_name
+
+
+def image_counts(run: Run, scored: list[str]) -> dict[str, int]:
+    """For a report, from the digests of the images that it scored."""
+    learnt = _training_images(run)
+    return {"images": len(scored), "trained_on": sum(it in learnt for it in scored)}
+
+
+def _training_images(run: Run) -> set[str]:
+    """The digests of those that the run learns from, as far as its folder still holds them."""
+    if not (path := run.folder / TRAIN_NET).exists():
+        return set()
+    sources = {
+        run.folder / it.image_sample_data_param.source
+        for it in read_prototxt(caffe_pb2.NetParameter(), path).layer
+        if it.type == "ImageSampleData" and runs_in(it, caffe_pb2.TRAIN)
+    }
+    return {
+        image_digest(it) for source in sources if source.is_dir() for it in StoredRecords(source)
+    }
 
 
 class Split:
@@ -20,7 +40,7 @@ class Split:
         self.classes = dataset.classes if dataset else run.classes
         self._source: SplitReader | StoredRecords
         if dataset:
-            self._source = SplitReader(dataset, name, run.ignore_label)
+            self._source = SplitReader(dataset, name, run.ignore_label, run.preprocessing.levels)
         elif name in run.stored_splits():
             self._source = StoredRecords(run.folder / lmdb_name(name))
         else:
@@ -38,6 +58,6 @@ class Split:
         """Each record with its pixels, behind a progress bar."""
         source = self._source
         records = (it.record for it in source) if isinstance(source, SplitReader) else iter(source)
-        counted = enumerate(tqdm(records, f"{doing} {self.name}", len(self), unit="image"))
+        counted = enumerate(image_progress(records, f"{doing} {self.name}", len(self)))
         chosen = (record for position, record in counted if wanted(position, record))
         return map_ahead(lambda record: (record, decode(record.image, "RGB")), chosen)

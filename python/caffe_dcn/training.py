@@ -79,7 +79,7 @@ def _run_caffe(run: Run, gpus: list[int] | None, iterations: int, lock: int) -> 
     errors = []
     with (
         (run.folder / LOG).open("a", buffering=1, encoding="utf-8") as log,
-        tqdm(desc="Training", initial=start, total=iterations, unit="step") as bar,
+        tqdm(desc="Training", initial=start, total=iterations, unit="step", disable=None) as bar,
         subprocess.Popen(
             command,
             stderr=subprocess.PIPE,

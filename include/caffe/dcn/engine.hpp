@@ -48,6 +48,9 @@ class Engine {
   Net<Dtype>& net_;
 };
 
+// Throws if ReuseMemory has taken a blob's values or gradient, which would read as zeros.
+void RequireUnreleased(const Blob<float>& blob, bool gradient);
+
 // CAFFE_DCN_ENGINE=off in the environment gives every network the plain one.
 template <typename Dtype>
 std::unique_ptr<Engine<Dtype>> MakeEngine(Net<Dtype>& net);

@@ -15,6 +15,26 @@
 
 namespace caffe::dcn {
 
+inline auto SetFields(const google::protobuf::Message& message) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  return fields;
+}
+
+inline bool IsOwnSettings(const LayerParameter& layer,
+                          const google::protobuf::FieldDescriptor& field) {
+  return field.message_type() && field.message_type()->name() == layer.type() + "Parameter";
+}
+
+// Caffe parses any layer's settings on every layer, and then ignores them.
+inline void RequireOwnSettings(const LayerParameter& layer) {
+  for (const auto* field : SetFields(layer)) {
+    const bool holds_settings = field->message_type() && !field->is_repeated();
+    Require(!holds_settings || IsOwnSettings(layer, *field), layer, field->name(),
+            " has no effect on it; its settings are those of ", layer.type(), "Parameter");
+  }
+}
+
 inline int InRange(const LayerParameter& layer, const std::string& name, int64_t value, int least,
                    int most) {
   Require(value >= least && value <= most, layer, name, " must be from ", least, " to ", most,
@@ -62,6 +82,7 @@ void RequireBottoms(const LayerParameter& layer, const Blobs& bottom, size_t lea
 template <typename Blobs>
 void RequireNewTops(const LayerParameter& layer, const Blobs& bottom, const Blobs& top,
                     size_t least, size_t most) {
+  RequireOwnSettings(layer);
   Require(top.size() >= least && top.size() <= most, layer, "takes ", CountText(least, most, "top"),
           ", got ", top.size());
   Require(std::find_first_of(bottom.begin(), bottom.end(), top.begin(), top.end()) == bottom.end(),

@@ -22,8 +22,8 @@ struct SampleView {
 
   cv::Mat OfImage(const cv::Mat& image) const;
   cv::Mat OfMask(const cv::Mat& mask) const;
-  // Clipped to the view. Nothing if less than half of the box's part of the image remains.
-  std::optional<Box<double>> OfBox(const Box<double>& box) const;
+  // Clipped to the view. Nothing if less than that share of the box's part of the image remains.
+  std::optional<Box<double>> OfBox(const Box<double>& box, double least_seen) const;
 };
 
 }  // namespace caffe::dcn

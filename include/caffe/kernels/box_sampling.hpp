@@ -16,6 +16,19 @@ struct SamplingRules {
   // So is each candidate that fits some object best, if it overlaps it at all.
   bool rescue_best;
   int most, most_foreground;
+  // The candidates end in the objects themselves.
+  bool with_objects = false;
+};
+
+// The classes in gt_boxes of regions that are neither objects nor background.
+constexpr int kDifficult = -1, kCrowd = -2;
+
+template <typename T>
+struct Objects {
+  std::vector<Box<T>> boxes;
+  std::vector<int> labels;
+  // No background overlaps one of the first as it would an object, or lies mostly in a crowd.
+  std::vector<Box<T>> difficult, crowds;
 };
 
 constexpr int kBackground = -1;
@@ -27,9 +40,8 @@ struct Sampled {
 
 // A random draw, objects first. It is short if there are too few candidates.
 template <typename T>
-std::vector<Sampled> SampleBoxes(const std::vector<Box<T>>& candidates,
-                                 const std::vector<Box<T>>& objects, const SamplingRules& rules,
-                                 uint32_t seed);
+std::vector<Sampled> SampleBoxes(const std::vector<Box<T>>& candidates, const Objects<T>& objects,
+                                 const SamplingRules& rules, uint32_t seed);
 
 }  // namespace caffe::dcn
 

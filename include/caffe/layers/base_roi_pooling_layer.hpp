@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "caffe/dcn/steered_layer.hpp"
 #include "caffe/dcn/two_device_layer.hpp"
 #include "caffe/kernels/roi_pooling.hpp"
 
@@ -12,7 +13,7 @@ namespace caffe {
 // (image, x1, y1, x2, y2), and for deformable pooling the offsets. The three layers differ
 // only in the geometry that they read from their settings.
 template <typename Dtype>
-class BaseRoiPoolingLayer : public TwoDeviceLayer<Dtype> {
+class BaseRoiPoolingLayer : public TwoDeviceLayer<Dtype>, public dcn::SteeredLayer {
  public:
   using Blobs = vector<Blob<Dtype>*>;
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "caffe/dcn/steered_layer.hpp"
 #include "caffe/dcn/two_device_layer.hpp"
 #include "caffe/kernels/deformable_conv.hpp"
 
@@ -11,7 +12,7 @@ namespace caffe {
 // A convolution whose taps are moved by learned offsets (Dai et al., 2017).
 // Bottoms: data, offset and optionally the mask of DCNv2. Its weights are those of Convolution.
 template <typename Dtype>
-class DeformableConvolutionLayer : public TwoDeviceLayer<Dtype> {
+class DeformableConvolutionLayer : public TwoDeviceLayer<Dtype>, public dcn::SteeredLayer {
  public:
   using Blobs = vector<Blob<Dtype>*>;
 

@@ -59,6 +59,7 @@ class AnchorTargetLayer : public ForwardOnlyLayer<Dtype> {
  private:
   dcn::Anchors<Dtype> anchors_;
   dcn::SamplingRules rules_;
+  dcn::Deltas<Dtype> deviations_;
 };
 
 // Bottoms: regions and gt_boxes. Tops: a draw from both, with labels, deltas and their weights.

@@ -1,5 +1,6 @@
 """The command line's options and help."""
 
+import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import fields
@@ -25,6 +26,25 @@ def _sizes(least: int) -> Callable[[str], list[int]]:
         return [_whole_number(least, 4096)(part) for part in text.split(",")]
 
     return sizes
+
+
+def _mean(text: str) -> tuple[float, ...]:
+    values = tuple(map(float, text.split(",")))
+    if len(values) != 3 or not all(map(math.isfinite, values)):
+        raise ArgumentTypeError(f"must be three numbers, got {text}")
+    return values
+
+
+def _factor(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ArgumentTypeError(f"must be above 0, got {text}")
+    return float(text)
+
+
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError(f"must be from 0 to 1, got {text}")
+    return float(text)
 
 
 def gpu_list(text: str) -> list[int]:
@@ -159,10 +179,22 @@ def _add_import(parser: ArgumentParser) -> None:
         type=Path,
         nargs="+",
         metavar="FILE",
-        help="a .params file, or prototxts with at most one caffemodel",
+        help="a .params file, or prototxts with at most one caffemodel and one .yml file",
     )
     add("--out", type=Path, required=True, metavar="RUN", help="the run folder to make")
-    add("--classes", type=Path, metavar="FILE", help="their names in the model's order, one a line")
+    add(
+        "--classes",
+        type=Path,
+        metavar="FILE",
+        help="their names in the model's order, one a line; or voc, coco or cityscapes",
+    )
+    add(
+        "--mean",
+        type=_mean,
+        metavar="B,G,R",
+        help="what is taken from its BGR input of 0 to 255, if the files do not say",
+    )
+    add("--scale", type=_factor, metavar="X", help="what the input is then multiplied by (1)")
     add("--data", type=Path, metavar="DIR", help="a dataset to store in the run")
 
 
@@ -235,16 +267,17 @@ def parser() -> ArgumentParser:
     for it in (evaluate, tune, offsets):
         it.add_argument("--data", type=Path, metavar="DIR", help="a dataset (the run's own copy)")
         it.add_argument("--split", default="val", metavar="NAME", help="(%(default)s)")
+    for it in (evaluate, offsets):
+        it.add_argument("--json", action="store_true", help="print one JSON object")
     for it in (evaluate, predict):
         _add_inference(it)
 
     add = evaluate.add_argument
-    add("--json", action="store_true", help="print one JSON object")
     add("--results", type=Path, metavar="DIR", help="detectors: write VOC and COCO results files")
     add = predict.add_argument
     add("images", type=Path, nargs="+", metavar="IMAGE", help="files or folders")
     add("--out", type=Path, required=True, metavar="DIR", help="where to write")
-    add("--min-score", type=float, metavar="P", help="detectors: report from this score up (0.5)")
+    add("--min-score", type=_share, metavar="P", help="detectors: report from this score up (0.5)")
     tune.add_argument(
         "--images",
         type=_whole_number(1),

@@ -51,9 +51,11 @@ def evaluate(arguments: Namespace) -> None:
     task = boxes if model.run.model in DETECTORS else masks
     report = task.evaluate(model, arguments.split, arguments.data, **options)
     if arguments.json:
-        print(json.dumps(report | {"split": arguments.split, "weights": str(model.weights)}))
+        _print_json(report, arguments.split, model.weights)
         return
     print(f"{model.weights} on {report['images']} images of {arguments.split}")
+    if report["trained_on"]:
+        print(f"It was trained on {report['trained_on']} of them, so new photos will score lower.")
     for cells, name in task.table(report):
         texts = (
             f"{it:.1f}" if isinstance(it, float) else "-" if it is None else it for it in cells
@@ -64,11 +66,22 @@ def evaluate(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     """write a picture for each image, and its mask or its detections"""
     from caffe_dcn import prediction
+    from caffe_dcn.fonts import has_font
 
     model, options = _model_and_options(arguments)
-    count = prediction.predict(model, arguments.images, arguments.out, **options)
-    what = "detections" if model.run.model in DETECTORS else "masks"
+    outcome = prediction.predict(model, arguments.images, arguments.out, **options)
+    what, count = "detections" if model.run.model in DETECTORS else "masks", outcome.written
     print(f"Wrote {what} and overlays of {count} image{'s' * (count != 1)} to {arguments.out}")
+    if outcome.subfolders:
+        print("Subfolders are read only if you name them:", *outcome.subfolders, sep="\n  ")
+    if unknown := [name for name in model.classes if not has_font(name)]:
+        print(
+            f"No installed font has the letters of '{unknown[0]}', so the overlays show their "
+            "numbers. Install one, such as Noto or Unifont.",
+            file=sys.stderr,
+        )
+    if outcome.problems:
+        raise DcnError.listing("could not do these", outcome.problems)
 
 
 def tune_crf(arguments: Namespace) -> None:
@@ -91,21 +104,29 @@ def import_(arguments: Namespace) -> None:
     """make a run folder from an MXNet checkpoint, or from the files of another Caffe"""
     from caffe_dcn.importing.run_folder import import_run
 
-    notes = import_run(arguments.files, arguments.out, arguments.classes, arguments.data)
+    notes = import_run(
+        arguments.files,
+        arguments.out,
+        arguments.classes,
+        arguments.data,
+        arguments.mean,
+        arguments.scale,
+    )
     print(*notes, f"Made {arguments.out}.", sep="\n")
 
 
 def deform(arguments: Namespace) -> None:
     """make convolutions of any prototxt deformable, with offsets that start at zero"""
-    from caffe_dcn.files import replacing
+    from caffe_dcn.files import require_free
+    from caffe_dcn.importing.fork_text import read_bvlc_net
     from caffe_dcn.networks import deforming
-    from caffe_dcn.pycaffe import caffe_pb2, read_prototxt, write_prototxt
+    from caffe_dcn.pycaffe import write_prototxt
 
-    net = read_prototxt(caffe_pb2.NetParameter(), arguments.net)
+    net = read_bvlc_net(arguments.net)
     deformed = deforming.deform(net, arguments.layers, arguments.deformable_group)
     out = arguments.out or arguments.net.with_stem(f"{arguments.net.stem}_deformable")
-    with replacing(out) as draft:
-        write_prototxt(deformed, draft)
+    require_free(out)
+    write_prototxt(deformed, out)
     print(f"Wrote {out}. Deformable layers added: {len(deformed.layer) - len(net.layer)}")
 
 
@@ -131,9 +152,13 @@ def offsets(arguments: Namespace) -> None:
     if image := arguments.image:
         out = arguments.out or Path(f"{image.stem}_offsets.png")
         figure.write(sampler, image, out, arguments.at, arguments.group)
-        print(f"Wrote {out}")
-    if arguments.data or not image:
-        print(*dilation_table.report(sampler, arguments.split, arguments.data), sep="\n")
+        print(f"Wrote {out}", file=sys.stderr if arguments.json else sys.stdout)
+    if arguments.data or arguments.json or not image:
+        report = dilation_table.report(sampler, arguments.split, arguments.data)
+        if arguments.json:
+            _print_json(report, arguments.split, sampler.model.weights)
+        else:
+            print(*dilation_table.table(report), sep="\n")
 
 
 def check(arguments: Namespace) -> None:
@@ -150,6 +175,10 @@ def check(arguments: Namespace) -> None:
             wrong += not agrees
     if wrong:
         raise DcnError(f"{wrong} of these differ by more than {gpu_check.tolerance():g}")
+
+
+def _print_json(report: dict[str, Any], split: str, weights: Path) -> None:
+    print(json.dumps(report | {"split": split, "weights": str(weights)}))
 
 
 def _model_and_options(arguments: Namespace) -> tuple[Any, dict[str, Any]]:

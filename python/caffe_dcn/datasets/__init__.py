@@ -5,13 +5,22 @@ from pathlib import Path
 from caffe_dcn.datasets.boxes import BoxDataset
 from caffe_dcn.datasets.cityscapes import Cityscapes
 from caffe_dcn.datasets.coco import Coco, coco_splits
-from caffe_dcn.datasets.dataset import Dataset
+from caffe_dcn.datasets.dataset import Dataset, numbered_classes
 from caffe_dcn.datasets.lists import ListDataset
 from caffe_dcn.datasets.voc import BOX_LISTS, MASK_LISTS, Voc, VocDetection, voc_folders
 from caffe_dcn.errors import DcnError
 
 
-def open_masks(root: Path) -> Dataset:
+def open_masks(root: Path, classes: list[str] | None = None) -> Dataset:
+    """With a model's `classes`, the dataset must have the same, or name none."""
+    dataset = _mask_layout(root)
+    if classes and dataset.classes not in (classes, numbered_classes(len(classes))):
+        raise DcnError(f"{root} has the classes {dataset.classes}, but the model has {classes}")
+    dataset.classes = classes or dataset.classes
+    return dataset
+
+
+def _mask_layout(root: Path) -> Dataset:
     """Tells the layout from the folder's contents."""
     if not root.is_dir():
         raise DcnError(f"{root} is not a folder")

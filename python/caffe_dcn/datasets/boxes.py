@@ -3,10 +3,10 @@
 import math
 import unicodedata
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from caffe_dcn.datasets.dataset import Dataset, Entry, Size
+from caffe_dcn.datasets.dataset import Dataset, Entry, Labelled, Size
 from caffe_dcn.errors import DcnError
 from caffe_dcn.pycaffe import Message, caffe_pb2
 
@@ -14,13 +14,12 @@ BACKGROUND = "background"
 ANY_OBJECT = [BACKGROUND, "object"]
 """The classes of a model that tells no objects apart."""
 
+CategoryIds = list[int | None]
 Object = caffe_pb2.ImageSample.Object
 
 
 class BoxDataset(Dataset):
     """Class 0 is the background, which no object has."""
-
-    category_ids: list[int | None] | None = None
 
     def __init__(self, root: Path, classes: list[str]) -> None:
         if len(classes) < 2:
@@ -30,11 +29,15 @@ class BoxDataset(Dataset):
         super().__init__(root, classes)
         self._labels = {class_name(name): label for label, name in enumerate(classes) if label}
 
+    def category_ids(self, split: str) -> CategoryIds | None:
+        """COCO's number for each class in a split. None has one if its parts disagree."""
+        return None
+
     @abstractmethod
     def _objects(self, entry: Entry, size: Size) -> Iterator[tuple[str, Message]]:
         """The class name and the unlabelled Object of each. May raise ValueError or KeyError."""
 
-    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> set[int]:
+    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> Labelled:
         record.id = entry.id
         where = f"{entry.labels}, for {entry.image.name}"
         try:
@@ -43,9 +46,9 @@ class BoxDataset(Dataset):
                 record.object.append(found)
         except KeyError as error:
             raise DcnError(f"{where}: an object has no {error}") from error
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise DcnError(f"{where}: {error}") from error
-        return {it.label for it in record.object if not (it.difficult or it.crowd)}
+        return Labelled({it.label for it in record.object if not (it.difficult or it.crowd)})
 
     def _label(self, name: str) -> int:
         if name not in self._labels:
@@ -66,6 +69,11 @@ def numbers(values: Iterable[str | float]) -> list[float]:
     if not all(map(math.isfinite, parsed)):
         raise ValueError(f"{parsed} are not all finite")
     return parsed
+
+
+def require_pixels(corners: Sequence[float]) -> None:
+    if 0 < max(corners) <= 1.001 and any(value % 1 for value in corners):
+        raise ValueError(f"the box {corners} is in fractions of the image; it must be in pixels")
 
 
 def require_size(recorded: Iterable[str | float | None], size: Size) -> None:

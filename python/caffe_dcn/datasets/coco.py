@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from caffe_dcn.datasets.boxes import (
+    ANY_OBJECT,
     BACKGROUND,
     BoxDataset,
+    CategoryIds,
     Object,
     class_name,
     numbers,
+    require_pixels,
     require_size,
 )
-from caffe_dcn.datasets.dataset import Entry, Size
+from caffe_dcn.datasets.dataset import Entry, Size, is_background
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.files import within_limit
 from caffe_dcn.pycaffe import Message
@@ -38,7 +41,9 @@ class _AnnotationFile:
     def __init__(self, path: Path) -> None:
         problem = f"{path} is not a COCO annotation file"
         with (
-            explaining(problem, ValueError, TypeError),
+            explaining(
+                problem, ValueError, TypeError, AttributeError, OverflowError, RecursionError
+            ),
             explaining(f"{problem}; it lacks", KeyError),
         ):
             contents = json.loads(within_limit(path).read_bytes())
@@ -46,8 +51,17 @@ class _AnnotationFile:
             self.file_names = {key: str(image["file_name"]) for key, image in self.images.items()}
             self.annotations: dict[str, list[dict[str, Any]]] = defaultdict(list)
             used = set()
+            by_id: dict[str, dict[str, Any]] = {}
             for annotation in contents.get("annotations", ()):
                 annotation["segmentation"] = None  # most of the file, and of no use here
+                if annotation.get("id") is not None:
+                    first = by_id.setdefault(_id(annotation["id"]), annotation)
+                    if first != annotation:
+                        raise DcnError(
+                            f"{path} gives several objects the id {annotation['id']}; renumber them"
+                        )
+                    if first is not annotation:
+                        continue
                 self.annotations[_id(annotation["image_id"])].append(annotation)
                 used.add(int(annotation["category_id"]))
             # Some tools list the dataset's name as a category, of which the others are kinds.
@@ -57,9 +71,15 @@ class _AnnotationFile:
                 int(it["id"]): class_name(it["name"])
                 for it in categories
                 if int(it["id"]) in used
-                or not parents[it["name"]]
-                or it.get("supercategory") == it["name"]
+                or not (
+                    is_background(str(it["name"]))
+                    or (parents[it["name"]] and it.get("supercategory") != it["name"])
+                )
             }
+            if len({(int(it["id"]), it["name"]) for it in categories}) > len(
+                {int(it["id"]) for it in categories}
+            ):
+                raise DcnError(f"{path} gives several categories the same id")
         if len(self.images) < len(contents["images"]):
             raise DcnError(f"{path} gives several images the same id")
         if strays := sorted(self.annotations.keys() - self.images.keys()):
@@ -76,14 +96,19 @@ class Coco(BoxDataset):
     def __init__(self, root: Path, classes: list[str] | None) -> None:
         self._splits = coco_splits(root)
         self._files: dict[Path, _AnnotationFile] = {}
-        # The training file names the classes; a model's own need only their ids, from any file.
-        first = "val" if classes else "train"
-        categories = self._file(
-            self._splits.get(first) or next(iter(self._splits.values()))
-        ).categories
-        super().__init__(root, classes or [BACKGROUND, *categories.values()])
-        ids = {name: key for key, name in categories.items()}
-        self.category_ids = [None, *(ids.get(class_name(it)) for it in self.classes[1:])]
+        if not classes:
+            naming = self._splits.get("train") or next(iter(self._splits.values()))
+            classes = [BACKGROUND, *self._file(naming).categories.values()]
+        super().__init__(root, classes)
+
+    def category_ids(self, split: str) -> CategoryIds | None:
+        found = []
+        for part in self.parts(split):
+            ids = {name: key for key, name in self._file(self._splits[part]).categories.items()}
+            if self.classes == ANY_OBJECT:  # COCO's tools score proposals under any listed category
+                ids = {ANY_OBJECT[1]: min(ids.values(), default=1)}
+            found.append([None, *(ids.get(class_name(it)) for it in self.classes[1:])])
+        return found[0] if all(it == found[0] for it in found) else [None] * len(self.classes)
 
     def splits(self) -> list[str]:
         return list(self._splits)
@@ -112,6 +137,9 @@ class Coco(BoxDataset):
             x, y, width, height = box
             if min(width, height, size[1] - x, size[0] - y, x + width, y + height) < 0:
                 raise ValueError(f"the box {box} is reversed, or off the image")
+            if not width or not height:  # a stray click
+                continue
+            require_pixels([x, y, width, height])
             if (category := int(annotation["category_id"])) not in file.categories:
                 raise ValueError(f"category {category} is not listed")
             # Unclipped, so that scores equal those of COCO's own tools.
@@ -123,6 +151,7 @@ class Coco(BoxDataset):
                     x2=x + width - 1,
                     y2=y + height - 1,
                     crowd=bool(int(annotation.get("iscrowd") or 0)),
+                    difficult=bool(int(annotation.get("ignore") or 0)),
                     area=float(annotation.get("area") or width * height),
                 ),
             )

@@ -1,7 +1,10 @@
 """What every layout provides."""
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +25,13 @@ class Entry:
     id: str = ""  # as in ImageSample
 
 
+@dataclass(frozen=True)
+class Labelled:
+    classes: set[int]  # those that an image shows
+    # Images are read on many threads, and then compared with the earlier ones in order.
+    compare: Callable[[], None] = lambda: None
+
+
 class Dataset(ABC):
     def __init__(self, root: Path, classes: list[str]) -> None:
         self.root = root
@@ -34,19 +44,46 @@ class Dataset(ABC):
     def _entries(self, split: str) -> list[Entry]: ...
 
     @abstractmethod
-    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> set[int]:
-        """Adds the labels to an image's record, and returns the classes among them."""
+    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> Labelled:
+        """Adds the labels to an image's record."""
 
     def entries(self, split: str) -> list[Entry]:
+        """Each image once, however often it is listed."""
+        entries: dict[str, Entry] = {}
+        for part in self.parts(split):
+            if not (listed := self._entries(part)):
+                raise DcnError(f"split '{part}' of {self.root} has no images")
+            own: dict[str, Entry] = {}
+            for entry in listed:
+                first = own.setdefault(os.path.normpath(entry.image), entry)
+                if (os.path.normpath(first.labels), first.id) != (
+                    os.path.normpath(entry.labels),
+                    entry.id,
+                ):
+                    one, other = (f"{it.labels} {it.id}".strip() for it in (first, entry))
+                    raise DcnError(
+                        f"{entry.image} is labelled twice in split '{part}', "
+                        f"by {one} and by {other}; keep one"
+                    )
+            entries |= {image: it for image, it in own.items() if image not in entries}
+        return list(entries.values())
+
+    def parts(self, split: str) -> list[str]:
         """A name such as train+val joins splits."""
-        if split not in self.splits():
-            if "+" in split:
-                return [entry for part in split.split("+") for entry in self.entries(part)]
+        parts = [split] if split in self.splits() else split.split("+")
+        if unknown := [part for part in parts if part not in self.splits()]:
             known = ", ".join(self.splits()) or "none"
-            raise DcnError(f"{self.root} has no split '{split}'; it has: {known}")
-        if not (entries := self._entries(split)):
-            raise DcnError(f"split '{split}' of {self.root} has no images")
-        return entries
+            raise DcnError(f"{self.root} has no split '{unknown[0]}'; it has: {known}")
+        return parts
+
+
+def numbered_classes(count: int) -> list[str]:
+    """Where no file names them."""
+    return [f"class {index}" for index in range(count)]
+
+
+def is_background(name: str) -> bool:
+    return bool(re.fullmatch("_*background_*", name.lower()))
 
 
 def read_lines(path: Path) -> dict[int, str]:

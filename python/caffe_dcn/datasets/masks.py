@@ -1,21 +1,28 @@
 """Datasets whose labels are a mask for each image."""
 
+from pathlib import Path
+
 import numpy as np
 
-from caffe_dcn.datasets.dataset import IGNORED, Dataset, Entry, Size
+from caffe_dcn.datasets.dataset import IGNORED, Dataset, Entry, Labelled, Size
+from caffe_dcn.datasets.mask_files import Palettes, read_mask
 from caffe_dcn.errors import DcnError
-from caffe_dcn.images import encode_png, read_mask
+from caffe_dcn.images import encode_png
 from caffe_dcn.pycaffe import Message
 
 
 class MaskDataset(Dataset):
+    def __init__(self, root: Path, classes: list[str]) -> None:
+        super().__init__(root, classes)
+        self._palettes = Palettes()
+
     def labels(self, ignore_label: int) -> dict[int, int]:
         """The class index of each value that a mask may hold."""
         return {index: index for index in range(len(self.classes))} | {ignore_label: IGNORED}
 
-    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> set[int]:
+    def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> Labelled:
         labels = self.labels(ignore_label)
-        mask = read_mask(entry.labels, labels)
+        mask, palette = read_mask(entry.labels, labels)
         if mask.shape != size:
             turned = " (after any EXIF rotation)" if mask.shape == size[::-1] else ""
             raise DcnError(
@@ -30,4 +37,6 @@ class MaskDataset(Dataset):
             )
         classes = [labels[value] for value in values.tolist()]
         record.mask = encode_png(np.array(classes, np.uint8)[np.searchsorted(values, mask)])
-        return set(classes) - {IGNORED}
+        return Labelled(
+            set(classes) - {IGNORED}, lambda: self._palettes.add(entry.labels, palette, labels)
+        )

@@ -12,12 +12,8 @@ laptop mouse remote keyboard cell_phone microwave oven toaster sink refrigerator
 scissors teddy_bear hair_drier toothbrush"""
 
 
-def usual_classes(count: int) -> tuple[str, list[str]]:
-    """How they were named, and the names."""
-    known = {
-        "as in VOC": voc.CLASSES.split(),
-        "as in COCO": [BACKGROUND, *(name.replace("_", " ") for name in _COCO.split())],
-        "as in Cityscapes": list(cityscapes.CLASSES),
-        "by number": [f"class {index}" for index in range(count)],
-    }
-    return next(it for it in known.items() if len(it[1]) == count)
+USUAL_CLASSES = {
+    "voc": voc.CLASSES.split(),
+    "coco": [BACKGROUND, *(name.replace("_", " ") for name in _COCO.split())],
+    "cityscapes": list(cityscapes.CLASSES),
+}

@@ -52,7 +52,7 @@ def _match(result: ImageResult, threshold: float) -> NDArray[np.int_]:
     outcomes = np.zeros(len(found), int)
     if len(truth) and len(found):
         overlaps = iou(found[:, 1:5], truth[:, 1:5]) * (found[:, :1] == truth[:, 0])
-        close = np.flatnonzero(overlaps.max(1) > threshold)
+        close = np.flatnonzero(overlaps.max(1) >= threshold)
         nearest = overlaps[close].argmax(1)
         outcomes[close[np.unique(nearest, return_index=True)[1]]] = 1
         outcomes[close[truth[nearest, 5] != 0]] = -1

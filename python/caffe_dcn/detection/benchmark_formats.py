@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from caffe_dcn.detection.average_precision import ImageResult
 from caffe_dcn.errors import DcnError
+from caffe_dcn.files import writing
 
 CategoryIds = Sequence[int | None]
 
@@ -61,10 +62,10 @@ def write_results(
                         "score": round(score, 6),
                     }
                 )
-    folder.mkdir(parents=True, exist_ok=True)
     texts = [json.dumps(entries), *map("".join, lines[1:])]
-    for path, text in zip(_file_names(folder, split, classes), texts, strict=True):
-        path.write_text(text, "utf-8")
+    with ExitStack() as files:  # none takes its name before all are written
+        for path, text in zip(_file_names(folder, split, classes), texts, strict=True):
+            files.enter_context(writing(path)).write_text(text, "utf-8")
 
 
 def coco_scores(results: Sequence[ImageResult], classes: int) -> dict[str, float | None]:

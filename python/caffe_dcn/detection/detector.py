@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import index
 from pathlib import Path
 
 import numpy as np
 
 from caffe_dcn.datasets.dataset import Size
 from caffe_dcn.detection.detections import Candidates, Detection, Floats, select
-from caffe_dcn.devices import running_on
-from caffe_dcn.errors import DcnError
+from caffe_dcn.errors import DcnError, explaining, flag
 from caffe_dcn.images import Pixels
-from caffe_dcn.model import Model, Photo, pixels_of
+from caffe_dcn.model import Model, Photo
 from caffe_dcn.networks.blocks import INPUT
 from caffe_dcn.networks.detectors import BOXES, CLASS_PROBABILITIES
 from caffe_dcn.networks.rpn import IMAGE_INFO, ROIS
 from caffe_dcn.preprocessing import Preprocessing
 from caffe_dcn.run import PROPOSER, Run
 
+_MAX_SCALE = 2**14
+
 
 class Detector(Model):
     """Call it with a file name, a Pillow image or an (H, W, 3) uint8 RGB array."""
+
+    _BLOBS = CLASS_PROBABILITIES, INPUT, IMAGE_INFO, ROIS
 
     def __init__(self, run: Run, weights: Path | None = None, gpu: int | None = None) -> None:
         super().__init__(run, weights, gpu)
@@ -39,13 +43,21 @@ class Detector(Model):
 
         With `box_average`, boxes are refined a second time and then vote on their place.
         """
-        if not 0 <= min_score <= 1 or limit < 1 or not all(side >= 1 for side in scales):
-            raise DcnError("min_score must be from 0 to 1, and limit and scales at least 1")
-        rgb = pixels_of(image)
+        with explaining(
+            "min_score, limit and scales must be numbers, the last two whole", TypeError
+        ):
+            min_score, limit, scales = min_score + 0.0, index(limit), list(map(index, scales))
+        in_range = np.ndim(min_score) == 0 and np.isreal(min_score) and 0 <= min_score <= 1
+        if not in_range or limit < 1 or not all(1 <= side <= _MAX_SCALE for side in scales):
+            raise DcnError(
+                f"min_score must be from 0 to 1, limit at least 1, "
+                f"and scales from 1 to {_MAX_SCALE}"
+            )
+        box_average, rgb = flag("box_average", box_average), self.pixels(image)
         proposals = self._proposer.proposals(rgb) if self._proposer else None
         rounds = []
-        for preprocessing in map(self._at_scale, scales or [self.run.preprocessing.short_side]):
-            with running_on(self.gpu):
+        for preprocessing in [self._at_scale(it) for it in scales] or [self.run.preprocessing]:
+            with self._running():
                 size = self._feed_image(rgb, preprocessing)
                 if proposals is not None:
                     self._feed_regions(_rescale(proposals, _size(rgb), size))
@@ -58,10 +70,10 @@ class Detector(Model):
 
     def proposals(self, image: Photo) -> Floats:
         """The regions that the head would score, best first, of shape (R, 4)."""
-        rgb = pixels_of(image)
+        rgb = self.pixels(image)
         if self._proposer:
             return self._proposer.proposals(rgb)
-        with running_on(self.gpu):
+        with self._running():
             size = self._feed_image(rgb, self.run.preprocessing)
             self.net.forward(end=ROIS)
             return _rescale(self.net.blobs[ROIS].data[:, 1:], size, _size(rgb))
@@ -74,7 +86,7 @@ class Detector(Model):
 
     def _at_scale(self, short_side: int) -> Preprocessing:
         usual = self.run.preprocessing
-        long_side = round(usual.max_long_side * short_side / usual.short_side)
+        long_side = round(usual.max_long_side * short_side / (usual.short_side or short_side))
         return replace(usual, short_side=short_side, max_long_side=long_side)
 
     def _feed_image(self, rgb: Pixels, preprocessing: Preprocessing) -> Size:
@@ -92,7 +104,7 @@ class Detector(Model):
         boxes = blobs[BOXES].data if BOXES in blobs else blobs[ROIS].data[:, None, 1:]
         if boxes.shape[1] == 2:  # the background's, and one for all objects
             boxes = boxes[:, 1:]
-        return Candidates(blobs[CLASS_PROBABILITIES].data.copy(), boxes.copy())
+        return Candidates(self._output(CLASS_PROBABILITIES).copy(), boxes.copy())
 
     def _refine(self, first: Candidates) -> Candidates:
         """Scores the box of each region's likeliest class as a region itself."""

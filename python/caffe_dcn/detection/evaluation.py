@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from caffe_dcn.datasets import open_boxes
+from caffe_dcn.datasets.store import image_digest
 from caffe_dcn.detection.average_precision import Curve, ImageResult, curves
 from caffe_dcn.detection.benchmark_formats import coco_scores, require_free, write_results
 from caffe_dcn.detection.detections import LEAST_SCORE, Detection
 from caffe_dcn.detection.detector import Detector
 from caffe_dcn.errors import DcnError
 from caffe_dcn.pycaffe import Message
-from caffe_dcn.split import Split
+from caffe_dcn.split import Split, image_counts
 
 _THRESHOLDS = (0.5, 0.7)
 
@@ -29,14 +30,25 @@ def evaluate(
 ) -> dict[str, Any]:
     """The report that `--json` prints, in percent."""
     dataset = open_boxes(data, model.classes) if data else None
-    category_ids = dataset.category_ids if dataset else model.run.category_ids
+    run, images = model.run, Split(model.run, split, dataset)
+    stored_ids = run.split_category_ids.get(split, run.category_ids)
+    category_ids = dataset.category_ids(split) if dataset else stored_ids
     if results:
         require_free(results, split, model.classes)
+        if category_ids and all(it is None for it in category_ids):
+            raise DcnError(
+                f"'{split}' has no one COCO id for any class; give --results one split, from --data"
+            )
     limit = 100 if category_ids else 300  # each benchmark's custom
-    found = [
-        _result(record, model(image, LEAST_SCORE, scales, box_average, limit))
-        for record, image in Split(model.run, split, dataset).images("Scoring")
-    ]
+    found, scored, ids = [], [], set()
+    for record, image in images.images("Scoring"):
+        if results and record.id in ids:
+            raise DcnError(
+                f"several images of '{split}' have the id {record.id}; give --results one split"
+            )
+        ids.add(record.id)
+        scored.append(image_digest(record))
+        found.append(_result(record, model(image, LEAST_SCORE, scales, box_average, limit)))
     if results:
         write_results(found, results, split, model.classes, category_ids)
     elif not any((result.truth[:, 5] == 0).any() for result in found):
@@ -47,7 +59,7 @@ def evaluate(
     report["voc07"] = _figures(by_threshold, model.classes, Curve.eleven_points)
     if category_ids:
         report["coco"] = coco_scores(found, len(model.classes))
-    return report | {"images": len(found)}
+    return report | image_counts(run, scored)
 
 
 def _result(record: Message, detections: list[Detection]) -> ImageResult:

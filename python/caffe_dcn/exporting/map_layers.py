@@ -86,9 +86,6 @@ def _pooling(layer: Layer) -> Value:
     kernel, stride, pad, _ = map(np.array, window_of(p))
     # Rounding up is rounding down with more padding at the end. Runtimes' ceil_mode is not Caffe's.
     ends = pad if p.round_mode == p.FLOOR else np.minimum(pad + stride, kernel) - 1
-    require(
-        p.round_mode == p.FLOOR or pad.any() or (stride <= kernel).all(), "a window off the map"
-    )
     if p.pool == p.AVE and pad.any():  # whose own padding counts, unlike that for rounding
         data, pad, ends = data.op("Pad", [0, 0, *pad] * 2), 0 * pad, ends - pad
     window = {"kernel_shape": kernel, "strides": stride, "pads": np.append(pad, ends)}

@@ -13,7 +13,7 @@ from caffe_dcn.errors import DcnError
 from caffe_dcn.exporting import box_layers, map_layers, region_layers
 from caffe_dcn.exporting.graph import Graph, Unsupported, Value
 from caffe_dcn.exporting.map_layers import Layer, affine_of
-from caffe_dcn.files import replacing
+from caffe_dcn.files import require_free, writing
 from caffe_dcn.model import Model
 from caffe_dcn.networks.blocks import INPUT
 from caffe_dcn.networks.rpn import ROIS
@@ -30,7 +30,8 @@ def export(model: Model, path: Path) -> None:
     details = {"classes": model.classes, "preprocessing": asdict(model.run.preprocessing)}
     helper.set_model_props(exported, {name: json.dumps(it) for name, it in details.items()})
     onnx.checker.check_model(exported)
-    with replacing(path, is_ours=_is_export) as draft:
+    require_free(path, is_ours=_is_export)
+    with writing(path) as draft:
         draft.write_bytes(exported.SerializeToString())
 
 

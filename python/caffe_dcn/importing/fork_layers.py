@@ -7,21 +7,21 @@ import yaml
 
 from caffe_dcn import run
 from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.networks.detectors import DELTA_DEVIATIONS
-from caffe_dcn.networks.wiring import DEFORMABLE, producer, window_of
-from caffe_dcn.preprocessing import Preprocessing
+from caffe_dcn.importing.rcnn_config import RcnnConfig, load_yaml
+from caffe_dcn.networks.wiring import DEFORMABLE, producer, runs_in, window_of
 from caffe_dcn.pycaffe import Message, caffe, caffe_pb2
 
-PY_FASTER_RCNN = Preprocessing((102.9801, 115.9465, 122.7717), 600, 1000)
 _ONLY_REPORTING = "SegAccuracy", "MatWrite", "Silence"
+
+_PIXEL_LABELS = 2
 
 Layers = Iterator[Message]
 
 
-def convert(net: Message, phase: int | None, classes: int = 0) -> list[Message]:
+def convert(net: Message, phase: int | None, config: RcnnConfig, classes: int = 0) -> list[Message]:
     """Our layers for those of a phase, or of both. ProposalTarget needs the number of classes."""
-    layers = [it for it in net.layer if phase is None or _runs_in(it, phase)]
-    conversion = _Conversion(layers, phase, classes)
+    layers = [it for it in net.layer if phase is None or runs_in(it, phase)]
+    conversion = _Conversion(layers, phase, config, classes)
     converted: list[Message] = []
     problems = []
     for layer in layers:
@@ -32,13 +32,6 @@ def convert(net: Message, phase: int | None, classes: int = 0) -> list[Message]:
     if problems:
         raise DcnError.listing("nothing here matches these layers", problems)
     return converted
-
-
-def _runs_in(layer: Message, phase: int) -> bool:
-    def meets(rule: Message) -> bool:
-        return not rule.stage and (not rule.HasField("phase") or rule.phase == phase)
-
-    return any(map(meets, layer.include)) if layer.include else not any(map(meets, layer.exclude))
 
 
 def _plain(layer: Message, **changes: Any) -> Message:
@@ -60,7 +53,7 @@ def _without_gradient(layer: Message, kind: str, bottom: list[str], **changes: A
 
 def _python_settings(layer: Message, *allowed: str) -> dict[str, Any]:
     with explaining("cannot read its param_str", yaml.YAMLError):
-        given = yaml.safe_load(layer.python_param.param_str.replace("!!python/tuple", "")) or {}
+        given = load_yaml(layer.python_param.param_str)
     if not isinstance(given, dict) or given.keys() - set(allowed):
         raise DcnError(f"its param_str may set only {', '.join(allowed)}")
     return given
@@ -72,9 +65,11 @@ def _anchors(layer: Message) -> dict[str, Any]:
 
 
 class _Conversion:
-    def __init__(self, layers: list[Message], phase: int | None, classes: int) -> None:
+    def __init__(
+        self, layers: list[Message], phase: int | None, config: RcnnConfig, classes: int
+    ) -> None:
         self._layers, self._training, self._classes = layers, phase == caffe.TRAIN, classes
-        self._mining = any(layer.type == "BoxAnnotatorOHEM" for layer in layers)
+        self._config = config
         self._gone: set[str] = set()  # blobs that our layers do not make
 
     def of(self, layer: Message) -> Layers:
@@ -158,21 +153,23 @@ class _Conversion:
             raise DcnError("only end-to-end training is matched, with data, im_info and gt_boxes")
         settings = {
             "source": run.lmdb_name("train"),
-            "mean_value": PY_FASTER_RCNN.mean_bgr,
-            "short_side": PY_FASTER_RCNN.short_side,
-            "max_long_side": PY_FASTER_RCNN.max_long_side,
-            "mirror": True,
+            "mean_value": self._config["PIXEL_MEANS"],
+            "short_side": self._config["TRAIN.SCALES"][0],
+            "max_long_side": self._config["TRAIN.MAX_SIZE"],
+            "mirror": self._config["TRAIN.USE_FLIPPED"],
         }
         yield _without_gradient(layer, "ImageSampleData", [], image_sample_data_param=settings)
 
     def _mask_data(self, layer: Message) -> Layers:
         given = layer.transform_param
-        if given.scale != 1:
-            raise DcnError("transform_param's scale has no counterpart")
+        images = layer.image_data_param
+        if not images.is_color or given.force_gray or images.new_height or images.new_width:
+            raise DcnError("grey input, new_height and new_width have no counterpart")
+        if any(it != _PIXEL_LABELS for it in images.label_type) and self._training:
+            raise DcnError("only label_type: PIXEL has a counterpart")
         settings = {
             "source": run.lmdb_name("train"),
             "batch_size": layer.image_data_param.batch_size,
-            "mean_value": given.mean_value,
             "crop_height": (given.crop_height or [given.crop_size])[0],
             "crop_width": (given.crop_width or [given.crop_size])[0],
             "scale_factors": given.scale_factors,
@@ -185,14 +182,25 @@ class _Conversion:
         )
 
     def _proposal(self, layer: Message) -> Layers:
-        settings = _anchors(layer) | {"py_faster_rcnn": True}
-        if self._training and not self._mining:
-            settings |= {"pre_nms_topn": 12_000, "post_nms_topn": 2000}
+        phase = "TRAIN" if self._training else "TEST"
+        settings = _anchors(layer) | {
+            "py_faster_rcnn": True,
+            "pre_nms_topn": self._config[f"{phase}.RPN_PRE_NMS_TOP_N"],
+            "post_nms_topn": self._config[f"{phase}.RPN_POST_NMS_TOP_N"],
+            "nms_thresh": self._config[f"{phase}.RPN_NMS_THRESH"],
+            "min_size": self._config[f"{phase}.RPN_MIN_SIZE"],
+        }
         yield _without_gradient(layer, "Proposal", layer.bottom, proposal_param=settings)
 
     def _anchor_target(self, layer: Message) -> Layers:
+        settings = _anchors(layer) | {
+            "batch_size": self._config["TRAIN.RPN_BATCHSIZE"],
+            "fg_fraction": self._config["TRAIN.RPN_FG_FRACTION"],
+            "fg_thresh": self._config["TRAIN.RPN_POSITIVE_OVERLAP"],
+            "bg_thresh": self._config["TRAIN.RPN_NEGATIVE_OVERLAP"],
+        }
         yield _without_gradient(
-            layer, "AnchorTarget", layer.bottom[:3], anchor_target_param=_anchors(layer)
+            layer, "AnchorTarget", layer.bottom[:3], anchor_target_param=settings
         )
 
     def _proposal_target(self, layer: Message) -> Layers:
@@ -200,9 +208,13 @@ class _Conversion:
         settings = {
             "num_classes": self._classes,
             "class_agnostic": regressed != self._classes,
-            "batch_size": 0 if self._mining else 128,
-            "std": DELTA_DEVIATIONS,
+            "batch_size": max(self._config["TRAIN.BATCH_SIZE"], 0),
+            "fg_thresh": self._config["TRAIN.FG_THRESH"],
+            "bg_thresh_lo": self._config["TRAIN.BG_THRESH_LO"],
+            "std": self._config["TRAIN.BBOX_NORMALIZE_STDS"],
         }
+        if settings["batch_size"]:
+            settings["fg_fraction"] = self._config["TRAIN.FG_FRACTION"]
         self._gone.update(layer.top[4:])  # the outside weights, which equal the inside ones
         yield _without_gradient(
             layer, "ProposalTarget", layer.bottom, top=layer.top[:4], proposal_target_param=settings
@@ -225,6 +237,8 @@ class _Conversion:
 
     def _box_loss(self, layer: Message) -> Layers:
         bottoms = [it for it in layer.bottom if it not in self._gone]
+        if layer.loss_param.HasField("normalization") and not layer.loss_param.pre_fixed_normalizer:
+            raise DcnError("of its normalizations, only PRE_FIXED has a counterpart")
         flags = [True] + [False] * (len(bottoms) - 1)
         ours = _plain(
             layer, type="SmoothL1Loss", bottom=bottoms, propagate_down=flags, loss_param=None

@@ -1,5 +1,6 @@
 """Parses prototxts that use the fields of Caffe's forks."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2, text_format
 
 from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.pycaffe import Message, caffe_pb2, edited_schema, read_text
+from caffe_dcn.pycaffe import Message, caffe_pb2, edited_schema, read_text, upgraded
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _BOOL, _FLOAT, _INT, _TEXT = (
@@ -28,6 +29,7 @@ _FORK_FIELDS: dict[str, dict[str, int | str]] = {
     "ImageDataParameter": {"ignore_label": _INT, "label_type": "LabelType"},
     "LossParameter": {"pre_fixed_normalizer": _FLOAT},
     "MatWriteParameter": {"prefix": _TEXT, "source": _TEXT, "strip": _INT, "period": _INT},
+    "PoolingParameter": {"ceil_mode": _BOOL},
     "SegAccuracyParameter": {"metric": "Metric", "ignore_label": _INT, "reset": _BOOL},
     "TransformationParameter": {"scale_factors": _FLOAT, "crop_width": _INT, "crop_height": _INT},
 }
@@ -70,19 +72,31 @@ class ForkText:
 def read_fork_text(path: Path) -> ForkText:
     """A network or a solver. An error lists every field that it does not know."""
     text = read_text(path)
-    solver = caffe_pb2.SolverParameter()
-    with explaining(f"cannot read {path}", text_format.ParseError):
-        if text_format.Parse(text, solver, allow_unknown_field=True).HasField("base_lr"):
-            return ForkText(path, solver=solver)
-        net = text_format.Parse(text, _fork_net()(), allow_unknown_field=True)
-        unknown = _unknown_fields(text, net)
+    solver, net = caffe_pb2.SolverParameter(), _fork_net()()
+    with explaining(f"cannot read {path}", text_format.ParseError, RecursionError):
+        is_solver = re.search(r"(?m)^[^#\n]*\bbase_lr\s*:", text)
+        message = text_format.Parse(text, solver if is_solver else net, allow_unknown_field=True)
+        unknown = _unknown_fields(text, message)
     if unknown:
         raise DcnError.listing(f"{path} has fields that nothing here matches", unknown)
-    if net.layers:
-        raise DcnError(f"{path} has the old `layers`; run Caffe's upgrade_net_proto_text on it")
+    if is_solver:
+        return ForkText(path, solver=solver)
+    with explaining(str(path), DcnError):
+        net = upgraded(net)
     if not net.layer:
         raise DcnError(f"{path} has no layers, and is no solver")
+    for pooling in (layer.pooling_param for layer in net.layer if layer.pooling_param.ceil_mode):
+        pooling.round_mode = pooling.CEIL if pooling.ceil_mode[-1] else pooling.FLOOR
+        pooling.ClearField("ceil_mode")
     return ForkText(path, net=net)
+
+
+def read_bvlc_net(path: Path) -> Message:
+    """A network that needs no more of a fork than its way to write `round_mode`."""
+    if not (net := read_fork_text(path).net):
+        raise DcnError(f"{path} is a solver; name its network")
+    with explaining(f"{path} needs caffe-dcn import first", text_format.ParseError):
+        return text_format.Parse(text_format.MessageToString(net), caffe_pb2.NetParameter())
 
 
 def _unknown_fields(text: str, net: Message) -> list[str]:

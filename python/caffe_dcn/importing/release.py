@@ -54,7 +54,7 @@ def import_checkpoint(path: Path) -> Imported:
         layer.ClearField("decode_boxes_param")  # the regressor has the normalisation folded in
     preprocessing = Preprocessing(MEAN_BGR[Form.MSRA], recipe.short_side, recipe.max_long_side)
     notes = [f"Took the image size and any anchors from the authors' settings for {dataset}."]
-    return Imported(model, preprocessing, {run.DEPLOY_NET: deploy}, weights, notes)
+    return Imported(model, preprocessing, {run.DEPLOY_NET: deploy}, weights, notes=notes)
 
 
 def _outputs(weights: Weights, layer: str) -> int:

@@ -1,77 +1,112 @@
 """Makes a run folder from other projects' files."""
 
-import shutil
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from caffe_dcn import run
-from caffe_dcn.creation import store_splits
+from caffe_dcn.creation import store_splits, with_dataset
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.boxes import BACKGROUND
-from caffe_dcn.datasets.dataset import IGNORED, Dataset, read_classes
-from caffe_dcn.datasets.usual_classes import usual_classes
+from caffe_dcn.datasets.dataset import Dataset, numbered_classes, read_classes
+from caffe_dcn.datasets.usual_classes import USUAL_CLASSES
 from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.files import appearing_whole
-from caffe_dcn.importing.forks import import_prototxts
+from caffe_dcn.files import writing_folder
+from caffe_dcn.importing.forks import Told, import_prototxts
 from caffe_dcn.importing.imported import Imported
 from caffe_dcn.importing.release import import_checkpoint
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
 from caffe_dcn.networks.detectors import CLASS_PROBABILITIES
+from caffe_dcn.networks.wiring import ancestors
 from caffe_dcn.options import DETECTORS, NewOptions
-from caffe_dcn.pycaffe import Net, caffe, make_net, write_prototxt
-from caffe_dcn.weights.caffemodel import assign, write_caffemodel
+from caffe_dcn.pycaffe import Net, caffe, make_net, save_net, write_prototxt
+from caffe_dcn.weights.caffemodel import assign, require_finite, write_caffemodel
 from caffe_dcn.weights.initial import followers, new_layers
+
+_FIRST_SNAPSHOT = f"{run.SNAPSHOT_PREFIX}_iter_0.caffemodel"
 
 
 def import_run(
-    files: Sequence[Path], folder: Path, class_file: Path | None = None, data: Path | None = None
+    files: Sequence[Path],
+    folder: Path,
+    class_file: Path | None = None,
+    data: Path | None = None,
+    mean: Sequence[float] | None = None,
+    scale: float | None = None,
 ) -> list[str]:
     """Either makes the whole folder or leaves nothing. Returns notes for the user."""
-    with appearing_whole(folder) as draft, explaining("the network is not valid", ValueError):
-        imported = _read(files)
+    with (
+        writing_folder(folder, run.MANIFEST) as draft,
+        explaining("the network is not valid", ValueError),
+    ):
+        imported = _read(files, Told(mean, scale, has_classes=bool(class_file or data)))
+        if imported.model == run.OTHER_NETWORK:
+            made = _write_other(imported, draft)
+        else:
+            made = _write_model(imported, draft, files, class_file, data)
         for name, message in imported.prototxts.items():
             write_prototxt(message, draft / name)
-        classes: list[str] = []
-        category_ids = None
-        if imported.model != run.OTHER_NETWORK:
-            caffe.set_random_seed(0)
-            net = make_net(imported.prototxts[run.DEPLOY_NET])
-            _write_weights(imported, net, draft)
-            classes, dataset = _classes(imported, _class_count(imported, net), class_file, data)
-            if dataset:
-                store_splits(dataset, NewOptions(imported.model), None, draft)
-                category_ids = getattr(dataset, "category_ids", None)
-            elif run.SOLVER in imported.prototxts:
-                imported.notes.append("To train it, import it with --data.")
-        elif data or class_file:
-            raise DcnError("--data and --classes are for segmenters and detectors; this is neither")
-        elif imported.weights:
-            layers = imported.prototxts[run.DEPLOY_NET].layer
-            write_caffemodel(layers, imported.weights, _first_snapshot(draft))
-            _note_unused(imported, [it.name for it in layers])
-        run.Run(
-            draft, imported.model, classes, IGNORED, imported.preprocessing, category_ids
-        ).write_manifest()
+        made.write_manifest()
     return imported.notes
 
 
-def _read(files: Sequence[Path]) -> Imported:
-    if any(path.suffix == ".params" for path in files):
-        if len(files) > 1:
-            raise DcnError("an MXNet checkpoint is imported by itself")
-        return import_checkpoint(files[0])
-    caffemodels = [path for path in files if path.suffix == ".caffemodel"]
-    if len(caffemodels) > 1:
-        raise DcnError.listing("name only one caffemodel of these", map(str, caffemodels))
-    texts = [path for path in files if path not in caffemodels]
-    return import_prototxts(texts, next(iter(caffemodels), None))
+def _read(files: Sequence[Path], told: Told) -> Imported:
+    if not any(path.suffix == ".params" for path in files):
+        return import_prototxts(files, told)
+    if len(files) > 1 or told.mean or told.scale:
+        raise DcnError("an MXNet checkpoint is imported by itself, without --mean or --scale")
+    return import_checkpoint(files[0])
 
 
-def _first_snapshot(folder: Path) -> Path:
-    path = folder / f"{run.SNAPSHOT_PREFIX}_iter_0.caffemodel"
-    path.parent.mkdir()
-    return path
+def _write_other(imported: Imported, folder: Path) -> run.Run:
+    if imported.weights:
+        require_finite(imported.weights, "the checkpoint")
+        nets = (imported.prototxts.get(name) for name in (run.TRAIN_NET, run.DEPLOY_NET))
+        layers = {layer.name: layer for net in nets if net for layer in net.layer}
+        write_caffemodel(list(layers.values()), imported.weights, folder / _FIRST_SNAPSHOT)
+        _note_unused(imported, list(layers))
+        if solver := imported.prototxts.get(run.SOLVER):
+            solver.weights.append(_FIRST_SNAPSHOT)
+    return run.Run(folder, imported.model, [], imported.ignore_label, imported.preprocessing)
+
+
+def _write_model(
+    imported: Imported,
+    folder: Path,
+    files: Sequence[Path],
+    class_file: Path | None,
+    data: Path | None,
+) -> run.Run:
+    caffe.set_random_seed(0)
+    net = make_net(imported.prototxts[run.DEPLOY_NET])
+    count = _class_count(imported, net)
+    _write_weights(imported, net, folder)
+    names = (
+        _listed_classes(class_file, count, imported)
+        if class_file
+        else _usual_classes(files, count, imported)
+    )
+    dataset = _open_dataset(data, names, imported) if data else None
+    if not (names := dataset.classes if dataset else names):
+        names = numbered_classes(count)
+        imported.notes.append(f"Named the {count} classes by number; --classes gives their names.")
+    if len(names) != count:
+        raise DcnError(
+            f"the model has {count} classes, but {class_file or data} has {len(names)}. "
+            "To learn other classes, import it without them and give the run to new --weights."
+        )
+    made = run.Run(folder, imported.model, names, imported.ignore_label, imported.preprocessing)
+    if not dataset:
+        imported.notes += ["To train it, import it with --data."] * (
+            run.SOLVER in imported.prototxts
+        )
+        return made
+    labels = {} if imported.model in DETECTORS else {"ignore_label": imported.ignore_label}
+    options = NewOptions(imported.model, **labels)  # type: ignore[arg-type]
+    return with_dataset(
+        made, dataset, options.train_split, store_splits(dataset, options, None, folder)
+    )
 
 
 def _note_unused(imported: Imported, layers: Sequence[str]) -> None:
@@ -82,23 +117,19 @@ def _note_unused(imported: Imported, layers: Sequence[str]) -> None:
 def _write_weights(imported: Imported, net: Net, folder: Path) -> None:
     """Weights for every layer make a snapshot. Training may also start from fewer."""
     layers, trains = imported.prototxts[run.DEPLOY_NET].layer, run.SOLVER in imported.prototxts
-    if not imported.weights:
-        imported.notes.append("There are no weights; import a caffemodel with it to run it.")
-        if trains:
-            net.save(str(folder / run.INITIAL_WEIGHTS))
-        return
     fresh = [it for it in new_layers(layers) if trains and it not in imported.weights]
     sharing = followers(layers)
-    assign(net, imported.weights, "the checkpoint", [*fresh, *sharing])
+    optional = [*fresh, *sharing] if imported.weights else list(net.params)
+    assign(net, imported.weights | imported.constants, "the checkpoint", optional)
     _note_unused(imported, list(net.params))
     if trains:
-        net.save(str(folder / run.INITIAL_WEIGHTS))
-    if untrained := [it for it in fresh if it not in sharing]:
+        save_net(net, folder / run.INITIAL_WEIGHTS)
+    if not imported.weights:
+        imported.notes.append("There are no weights; import a caffemodel with it to run it.")
+    elif untrained := [it for it in fresh if it not in sharing]:
         imported.notes.append(f"These layers start from their fillers: {', '.join(untrained)}")
-    elif trains:
-        shutil.copyfile(folder / run.INITIAL_WEIGHTS, _first_snapshot(folder))
     else:
-        net.save(str(_first_snapshot(folder)))
+        save_net(net, folder / _FIRST_SNAPSHOT)
 
 
 def _class_count(imported: Imported, net: Net) -> int:
@@ -107,30 +138,40 @@ def _class_count(imported: Imported, net: Net) -> int:
     _, classes, *size = net.blobs[PROBABILITIES].shape
     if size != list(net.blobs[INPUT].shape)[2:]:
         raise DcnError(f"a segmenter's scores must have its input's size, but they have {size}")
+    if not 2 <= classes <= 255:
+        raise DcnError(f"a segmenter has 2 to 255 classes, but this network has {classes} outputs")
     return int(classes)
 
 
-def _classes(
-    imported: Imported, count: int, file: Path | None, data: Path | None
-) -> tuple[list[str], Dataset | None]:
-    """The names of the model's outputs, and the dataset with its labels in that order."""
-    detects, dataset = imported.model in DETECTORS, None
-    names = read_classes(file, 1, sys.maxsize) if file else []
-    if names and detects and len(names) == count - 1:
-        names.insert(0, BACKGROUND)
-    if data:
-        dataset = open_boxes(data, names) if detects else open_masks(data)
-        if not names:
-            names = dataset.classes
-            imported.notes.append(f"Took the model's classes to be, in order: {', '.join(names)}")
-        elif names != dataset.classes:
-            raise DcnError(f"{data} has the classes {dataset.classes}, but {file} has {names}")
-    elif not names:
-        source, names = usual_classes(count)
-        imported.notes.append(f"Named the {count} classes {source}; --classes gives other names.")
-    if len(names) != count:
+def _listed_classes(file: Path, count: int, imported: Imported) -> list[str]:
+    if str(file) in USUAL_CLASSES and not file.is_file():
+        return USUAL_CLASSES[str(file)]
+    names = read_classes(file, 1, sys.maxsize)
+    lacks_background = imported.model in DETECTORS and len(names) == count - 1
+    return [BACKGROUND, *names] if lacks_background else names
+
+
+def _usual_classes(files: Sequence[Path], count: int, imported: Imported) -> list[str]:
+    """Those of a public dataset, if a file is named after it and the number fits."""
+    words = {word for it in files for word in re.findall("[a-z]+", it.name.lower())}
+    for dataset, names in USUAL_CLASSES.items():
+        if dataset in words and len(names) == count:
+            imported.notes.append(
+                f"Named the classes as in {dataset}; --classes gives other names."
+            )
+            return names
+    return []
+
+
+def _open_dataset(data: Path, names: list[str], imported: Imported) -> Dataset:
+    """With its labels in the model's order."""
+    if imported.model not in DETECTORS:
+        return open_masks(data, names)
+    # A mask holds the model's own indices, but boxes have only names.
+    scoring = ancestors(imported.prototxts[run.DEPLOY_NET].layer, [CLASS_PROBABILITIES])
+    classifier = [it.name for it in scoring if it.type in ("Convolution", "InnerProduct")]
+    if not names and all(it in imported.weights for it in classifier):
         raise DcnError(
-            f"the model has {count} classes, but {file or data} has {len(names)}. "
-            "To learn other classes, import it without them and give the run to new --weights."
+            f"{data} does not say in which order the model learnt its classes; give --classes FILE"
         )
-    return names, dataset
+    return open_boxes(data, names)

@@ -1,6 +1,7 @@
 """The few layers that every network is made of."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from caffe_dcn.pycaffe import caffe
@@ -25,9 +26,28 @@ def new_layer(outputs: int, lr_mult: float = 1) -> dict[str, Any]:
     return {"num_output": outputs, "weight_filler": filler, "param": weight_and_bias(lr_mult)}
 
 
-def offset_layer(outputs: int, lr_mult: float = 1) -> dict[str, Any]:
-    """The same for one that predicts offsets, which start at zero."""
-    return new_layer(outputs, lr_mult) | {"weight_filler": {"type": "constant", "value": 0}}
+@dataclass(frozen=True)
+class OffsetLearning:
+    """The layers' `offset_rate` and `pull`. Without a rate, offsets learn as in the papers."""
+
+    rate: float | None = 0.01
+    bias_lr_mult: float = 4
+    pull: float = 1
+
+    def predictor(self, outputs: int, lr_mult: float = 1) -> dict[str, Any]:
+        """As new_layer, for a layer that predicts offsets. They start at zero."""
+        settings = new_layer(outputs, lr_mult) | {"weight_filler": {"type": "constant", "value": 0}}
+        if self.rate is None:
+            return settings
+        specs = [{"lr_mult": lr_mult * it, "decay_mult": 0} for it in (1, self.bias_lr_mult)]
+        return settings | {"param": specs, "offset_rate": self.rate}
+
+    def sampler(self) -> dict[str, float]:
+        """The settings of the layer that they steer."""
+        return {} if self.rate is None else {"pull": self.pull}
+
+
+USUAL_OFFSETS, PUBLISHED_OFFSETS = OffsetLearning(), OffsetLearning(rate=None)
 
 
 def add(net: NetSpec, name: str, top: Top) -> Top:
@@ -59,6 +79,7 @@ def deformable_convolution(
     deformable_group: int = 1,
     offset_dilation: int | None = None,
     offset_lr_mult: float = 1,
+    offset_rate: float | None = USUAL_OFFSETS.rate,
     param: ParamSpecs = (),
     **settings: Any,
 ) -> Top:
@@ -66,8 +87,10 @@ def deformable_convolution(
 
     The offsets start at zero, so the pair first acts as the Convolution with the same settings.
     They are read from the layer's own window, or from one of `offset_dilation` around the same
-    centre. Other keywords are fields of DeformableConvolutionParameter.
+    centre. With `offset_rate` None they learn by the solver's plain gradient steps. Other keywords
+    are fields of DeformableConvolutionParameter.
     """
+    learning = OffsetLearning(offset_rate)
     offset_dilation = offset_dilation or dilation
     growth = (offset_dilation - dilation) * (kernel_size - 1)
     if growth % 2 or pad + growth // 2 < 0:
@@ -82,7 +105,7 @@ def deformable_convolution(
         stride=stride,
         pad=pad + growth // 2,
         dilation=offset_dilation,
-        **offset_layer(2 * deformable_group * kernel_size**2, offset_lr_mult),
+        **learning.predictor(2 * deformable_group * kernel_size**2, offset_lr_mult),
     )
     layer = layers.DeformableConvolution(
         bottom,
@@ -95,7 +118,7 @@ def deformable_convolution(
         group=group,
         deformable_group=deformable_group,
         **_with_params(param),
-        **settings,
+        **{"border": caffe.params.DeformableConvolution.ZERO_PAD} | learning.sampler() | settings,
     )
     return add(net, name, layer)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from caffe_dcn._kernels import aligned_side
 from caffe_dcn.datasets.dataset import IGNORED
 from caffe_dcn.networks.blocks import (
     INPUT,
@@ -74,7 +75,7 @@ class DeepLabV2:
 
     def deploy_net(self, height: int, width: int) -> Message:
         net = caffe.NetSpec()
-        size = [side + (1 - side) % self.align for side in (height, width)]
+        size = [aligned_side(side, self.align) for side in (height, width)]
         net[INPUT] = layers.Input(shape={"dim": [1, 3, *size]})
         enlarged = layers.Interp(self._scores(net)[0], zoom_factor=STRIDE)
         net["fc8_interp" if isinstance(self.trunk, Vgg16) else "fc1_interp"] = enlarged

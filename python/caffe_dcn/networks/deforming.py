@@ -5,9 +5,12 @@ from fnmatch import fnmatchcase
 from math import prod
 
 from caffe_dcn.errors import DcnError
-from caffe_dcn.networks.blocks import offset_layer
+from caffe_dcn.networks.blocks import USUAL_OFFSETS
 from caffe_dcn.networks.wiring import DEFORMABLE, window_of
 from caffe_dcn.pycaffe import Message, caffe_pb2
+
+_KEEPING_CHANNELS = """BatchNorm Bias Crop Dropout ELU Eltwise Interp LRN Pooling Power PReLU ReLU
+Scale Sigmoid Split TanH"""
 
 
 def deform(net: Message, patterns: Sequence[str], deformable_group: int = 1) -> Message:
@@ -27,24 +30,54 @@ def deform(net: Message, patterns: Sequence[str], deformable_group: int = 1) -> 
             deformed.layer.append(layer)
             continue
         p = layer.convolution_param
-        if len(layer.bottom) != 1 or layer.bottom == layer.top or len(p.kernel_size) > 2:
+        if (
+            len(layer.bottom) != 1
+            or layer.bottom == layer.top
+            or len(p.kernel_size) > 2
+            or p.axis not in (1, -3)
+        ):
             raise DcnError(f"{layer.name} must be two-dimensional, with one bottom and another top")
         if f"{layer.name}_offset" in taken:
             raise DcnError(f"the network has a layer or blob {layer.name}_offset already")
+        channels = _channels(deformed.layer, layer.bottom[0])
+        if channels and channels % deformable_group:
+            raise DcnError(
+                f"{layer.name} has {channels} input channels, which {deformable_group} offset "
+                "fields cannot share evenly; choose another --deformable-group"
+            )
         offset = _offset_layer(layer, deformable_group)
         deformed.layer.extend([offset, _deformable_layer(layer, offset.name, deformable_group)])
     return deformed
 
 
+def _channels(layers: Sequence[Message], blob: str) -> int | None:
+    """As far as the text alone tells; the network's data may not be here to load it."""
+    position = max((i for i, it in enumerate(layers) if blob in it.top), default=None)
+    if position is None:
+        return None
+    layer = layers[position]
+    if layer.type == "Input" and (shapes := layer.input_param.shape):
+        dims = shapes[min(list(layer.top).index(blob), len(shapes) - 1)].dim
+        return dims[1] if len(dims) > 1 else None
+    if layer.type in _KEEPING_CHANNELS.split():
+        return _channels(layers[:position], layer.bottom[0])
+    if layer.type == "Concat" and layer.concat_param.axis == 1:
+        parts = [_channels(layers[:position], it) or 0 for it in layer.bottom]
+        return sum(parts) if all(parts) else None
+    outputs = layer.convolution_param.num_output or layer.deformable_convolution_param.num_output
+    return outputs or (3 if layer.type == "ImageSampleData" else None)
+
+
 def _offset_layer(layer: Message, deformable_group: int) -> Message:
     name, taps = f"{layer.name}_offset", prod(window_of(layer.convolution_param).kernel)
-    settings = offset_layer(2 * deformable_group * taps)
+    settings = USUAL_OFFSETS.predictor(2 * deformable_group * taps)
     offset = caffe_pb2.LayerParameter(
         name=name,
         type="Convolution",
         bottom=layer.bottom,
         top=[name],
         param=settings.pop("param"),
+        offset_rate=settings.pop("offset_rate"),
         include=layer.include,
         exclude=layer.exclude,
         propagate_down=layer.propagate_down,
@@ -69,4 +102,5 @@ def _deformable_layer(layer: Message, offset: str, deformable_group: int) -> Mes
     settings = deformable.deformable_convolution_param
     settings.ParseFromString(layer.convolution_param.SerializeToString())  # the numbers are alike
     settings.deformable_group, settings.border = deformable_group, settings.ZERO_PAD
+    settings.pull = USUAL_OFFSETS.pull
     return deformable

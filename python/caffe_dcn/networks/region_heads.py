@@ -5,23 +5,25 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from caffe_dcn.networks.blocks import (
+    PUBLISHED_OFFSETS,
     NetSpec,
+    OffsetLearning,
     Top,
     add,
     convolution,
     layers,
     new_layer,
-    offset_layer,
     relu,
 )
 from caffe_dcn.networks.rpn import STRIDE
 from caffe_dcn.pycaffe import caffe
 
 _BINS = 7
+POOLING_OFFSETS = OffsetLearning(rate=0.03, bias_lr_mult=1)
 
 
 def deformable_pooling(
-    data: Top, rois: Top, offset: Top | None, outputs: int, group_size: int
+    data: Top, rois: Top, offset: Top | None, outputs: int, group_size: int, **more: float
 ) -> Top:
     """The paper's settings. Without an offset, it gives what offsets are predicted from."""
     settings: dict[str, Any] = {"no_trans": True} if offset is None else {"trans_std": 0.1}
@@ -32,6 +34,7 @@ def deformable_pooling(
         "pooled_size": _BINS,
         "part_size": _BINS,
         "sample_per_part": 4,
+        **more,
     }
     bottoms = (data, rois) if offset is None else (data, rois, offset)
     return layers.DeformablePSROIPooling(*bottoms, deformable_psroi_pooling_param=settings)
@@ -42,6 +45,7 @@ class RegionHead(ABC):
     classes: int
     deformable: bool
     lr_mult: float = 1
+    offsets: OffsetLearning = POOLING_OFFSETS
 
     shares_regression: ClassVar[bool]
 
@@ -83,9 +87,14 @@ class FasterRcnnHead(RegionHead):
             grid = {"pooled_h": _BINS, "pooled_w": _BINS, "spatial_scale": 1 / STRIDE}
             return add(net, "roi_pool", layers.ROIPooling(maps, rois, roi_pooling_param=grid))
         net.offset_t = deformable_pooling(maps, rois, None, self._WIDTH, 1)
-        net.offset = layers.InnerProduct(net.offset_t, **offset_layer(2 * _BINS**2, lr_mult=0.01))
+        lr_mult = 0.01 if self.offsets == PUBLISHED_OFFSETS else 1
+        net.offset = layers.InnerProduct(
+            net.offset_t, **self.offsets.predictor(2 * _BINS**2, lr_mult)
+        )
         net.offset_reshape = layers.Reshape(net.offset, shape={"dim": [0, 2, _BINS, _BINS]})
-        pooled = deformable_pooling(maps, rois, net.offset_reshape, self._WIDTH, 1)
+        pooled = deformable_pooling(
+            maps, rois, net.offset_reshape, self._WIDTH, 1, **self.offsets.sampler()
+        )
         return add(net, "deformable_roi_pool", pooled)
 
 
@@ -105,7 +114,7 @@ class RfcnHead(RegionHead):
             maps = new_layer(outputs * _BINS**2, self.score_map_lr_mult)
             convolution(net, f"rfcn_{branch}", top, kernel_size=1, **maps)
             if self.deformable:
-                offsets = offset_layer(planes * _BINS**2)
+                offsets = self.offsets.predictor(planes * _BINS**2)
                 convolution(net, f"rfcn_{branch}_offset_t", top, kernel_size=1, **offsets)
 
     def add_regions(self, net: NetSpec, rois: Top) -> None:
@@ -117,7 +126,9 @@ class RfcnHead(RegionHead):
                     net[f"rfcn_{branch}_offset_t"], rois, None, planes, _BINS
                 )
                 net[f"rfcn_{branch}_offset"] = offset
-                pooled = deformable_pooling(maps, rois, offset, outputs, _BINS)
+                pooled = deformable_pooling(
+                    maps, rois, offset, outputs, _BINS, **self.offsets.sampler()
+                )
             else:
                 grid = {"spatial_scale": 1 / STRIDE, "output_dim": outputs, "group_size": _BINS}
                 pooled = layers.PSROIPooling(maps, rois, psroi_pooling_param=grid)

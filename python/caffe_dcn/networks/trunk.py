@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from caffe_dcn.errors import DcnError
-from caffe_dcn.networks.blocks import NetSpec, Top, convolution, deformable_convolution
+from caffe_dcn.networks.blocks import (
+    USUAL_OFFSETS,
+    NetSpec,
+    Top,
+    convolution,
+    deformable_convolution,
+)
 from caffe_dcn.pycaffe import caffe
 
 
@@ -18,6 +24,7 @@ class Trunk(ABC):
     deformable_layers: int = 0  # how many of the last 3x3 layers
     deformable_group: int = 1
     offset_dilation: int | None = None
+    offset_rate: float | None = USUAL_OFFSETS.rate
     border: str = "ZERO_PAD"
     frozen_stem: bool = True  # with stage 2
 
@@ -54,6 +61,7 @@ class Trunk(ABC):
             bottom,
             deformable_group=self.deformable_group,
             offset_dilation=self.offset_dilation,
+            offset_rate=self.offset_rate,
             border=getattr(caffe.params.DeformableConvolution, self.border),
             **settings,
         )

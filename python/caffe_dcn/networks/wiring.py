@@ -7,7 +7,7 @@ from caffe_dcn.pycaffe import Message
 
 Pair = tuple[int, int]  # down, then across
 
-DEFORMABLE = "DeformableConvolution"
+DEFORMABLE, DEFORMABLE_POOLING = "DeformableConvolution", "DeformablePSROIPooling"
 
 
 class Window(NamedTuple):
@@ -36,6 +36,19 @@ def window_of(settings: Message) -> Window:
         return values[0], values[-1]
 
     return Window(pair("kernel_size", 1), pair("stride", 1), pair("pad", 0), pair("dilation", 1))
+
+
+def runs_in(layer: Message, phase: int) -> bool:
+    def meets(rule: Message) -> bool:
+        return not rule.stage and (not rule.HasField("phase") or rule.phase == phase)
+
+    return any(map(meets, layer.include)) if layer.include else not any(map(meets, layer.exclude))
+
+
+def steering(layer: Message) -> Sequence[str]:
+    """The bottoms that move or weigh a deformable layer's samples."""
+    first = {DEFORMABLE: 1, "ModulatedDeformableConvolution": 1, DEFORMABLE_POOLING: 2}
+    return list(layer.bottom[first.get(layer.type, len(layer.bottom)) :])
 
 
 def ancestors(layers: Sequence[Message], blobs: Iterable[str]) -> list[Message]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caffe_dcn.datasets import open_boxes, open_masks
-from caffe_dcn.datasets.dataset import IGNORED
+from caffe_dcn.datasets.dataset import IGNORED, is_background
 from caffe_dcn.images import Pixels, decode
 from caffe_dcn.offsets.fields import Field, Sampler
 from caffe_dcn.options import DETECTORS
@@ -19,57 +19,92 @@ from caffe_dcn.pycaffe import Message
 from caffe_dcn.split import Split
 
 SIZES = "small", "medium", "large", "background"
-_AREA_LIMITS = 96**2, 224**2  # in pixels of the network's input
+_PAPERS_LIMITS = 96**2, 224**2  # of the area, in pixels of the network's input
 
 
 @dataclass
-class LayerFigures:
-    # For each of SIZES: the count of filters, and the sums of their dilations and of the squares.
-    moments: NDArray[np.float64] = field(default_factory=lambda: np.zeros((3, len(SIZES))))
+class _LayerFigures:
+    # A row for each object: its area, its filters, and the sums of their dilations and squares.
+    objects: list[NDArray[np.float64]] = field(default_factory=list)
     samples: int = 0
-    samples_on_map: int = 0
+    off_map: int = 0
+    began_on_map: int = 0
+    left_map: int = 0
 
     def add(self, layer: Field, areas: NDArray[np.floating]) -> None:
         rows, columns = np.moveaxis(np.rint(layer.centres()).astype(int), -1, 0)
         area = areas[rows.clip(0, areas.shape[0] - 1), columns.clip(0, areas.shape[1] - 1)]
-        sizes = np.where(np.isinf(area), SIZES.index("background"), np.digitize(area, _AREA_LIMITS))
-        dilation, labelled = layer.effective_dilation(), ~np.isnan(area)
-        for power in range(3):
-            self.moments[power] += np.bincount(
-                sizes[labelled], dilation[labelled] ** power, len(SIZES)
-            )
-        self.samples += layer.on_map().size
-        self.samples_on_map += int(layer.on_map().sum())
+        dilation = layer.effective_dilation()
+        counted = ~np.isnan(area + dilation)
+        distinct, owners = np.unique(area[counted], return_inverse=True)
+        sums = (np.bincount(owners, dilation[counted] ** n, len(distinct)) for n in range(3))
+        self.objects.append(np.column_stack([distinct, *sums]))
+        off, began = ~layer.on_map(layer.samples), layer.on_map(layer.starts)
+        self.samples += off.size
+        self.off_map += int(off.sum())
+        self.began_on_map += int(began.sum()) * len(off)
+        self.left_map += int((off & began).sum())
 
-    def cells(self) -> Iterator[str]:
-        for count, total, squares in self.moments.T:
-            mean = total / max(count, 1)
-            yield f"{mean:.1f} ± {max(squares / count - mean**2, 0) ** 0.5:.1f}" if count else "-"
+    def areas(self) -> NDArray[np.float64]:
+        return np.concatenate(self.objects)[:, 0]
 
-    @property
-    def share_off_map(self) -> float:
-        return 1 - self.samples_on_map / self.samples
+    def figures(self, limits: tuple[float, float]) -> dict[str, Any]:
+        objects = np.concatenate(self.objects)
+        sizes = np.digitize(objects[:, 0], [*limits, np.inf])
+        figures: dict[str, Any] = dict.fromkeys(SIZES)
+        for size in np.unique(sizes).tolist():
+            count, total, squares = objects[sizes == size, 1:].sum(0).tolist()
+            deviation = max(squares / count - (total / count) ** 2, 0) ** 0.5
+            figures[SIZES[size]] = {"mean": total / count, "std": deviation, "filters": int(count)}
+        left = self.left_map / max(self.began_on_map, 1)
+        return figures | {"off_map": self.off_map / self.samples, "left_map": left}
 
 
-def report(sampler: Sampler, split: str, data: Path | None) -> Iterator[str]:
-    """The lines of the table, and then any warnings."""
+def report(sampler: Sampler, split: str, data: Path | None) -> dict[str, Any]:
+    """What `--json` prints."""
     run = sampler.model.run
     dataset = (open_boxes if run.model in DETECTORS else open_masks)(data) if data else None
-    figures = measure(sampler, Split(run, split, dataset))
-    width = max(map(len, ["layer", *figures]))
-    rows = {"layer": SIZES} | {name: tuple(it.cells()) for name, it in reversed(figures.items())}
-    for name, cells in rows.items():
+    images = Split(run, split, dataset)
+    layers = _measure(sampler, images)
+    areas = max((it.areas() for it in layers.values()), key=len, default=np.empty(0))
+    areas = areas[np.isfinite(areas)]
+    limits: tuple[float, float] = _PAPERS_LIMITS
+    if by_thirds := 0 < len(np.unique(np.digitize(areas, limits))) < 3:
+        limits = tuple(np.quantile(areas, [1 / 3, 2 / 3]).tolist())
+    return {
+        "layers": {name: it.figures(limits) for name, it in reversed(layers.items())},
+        "grouping": "thirds" if by_thirds else "paper",
+        "limits": limits,
+        "images": len(images),
+    }
+
+
+def table(report: dict[str, Any]) -> Iterator[str]:
+    """The report's lines for people."""
+    layers = report["layers"]
+    width = max(map(len, ["layer", *layers]))
+    yield "layer".ljust(width) + "".join(size.rjust(13) for size in SIZES)
+    for name, layer in layers.items():
+        cells = (
+            f"{it['mean']:.1f} ± {it['std']:.1f}" if it else "-" for it in map(layer.get, SIZES)
+        )
         yield name.ljust(width) + "".join(cell.rjust(13) for cell in cells)
-    for name, layer in figures.items():
-        if layer.share_off_map > 0.5:
+    if report["grouping"] == "thirds":
+        low, high = (area**0.5 for area in report["limits"])
+        yield (
+            "The objects do not fill the paper's three sizes, so these are thirds of them, "
+            f"divided at {low:.0f}x{low:.0f} and {high:.0f}x{high:.0f} pixels."
+        )
+    for name, layer in layers.items():
+        if layer["off_map"] > 0.5:
             yield (
-                f"Warning: {layer.share_off_map:.0%} of the samples of {name} lie off its map. "
+                f"Warning: {layer['off_map']:.0%} of the samples of {name} lie off its map. "
                 "The images may be too small for it, or its offsets' rate too high."
             )
 
 
-def measure(sampler: Sampler, split: Split) -> dict[str, LayerFigures]:
-    figures: dict[str, LayerFigures] = defaultdict(LayerFigures)
+def _measure(sampler: Sampler, split: Split) -> dict[str, _LayerFigures]:
+    figures: dict[str, _LayerFigures] = defaultdict(_LayerFigures)
     run = sampler.model.run
     for record, rgb in split.images("Measuring"):
         height, width = run.preprocessing.scaled_size(rgb.shape[0], rgb.shape[1])
@@ -98,7 +133,7 @@ def _mask_areas(record: Message, classes: list[str]) -> NDArray[np.floating]:
     mask = decode(record.mask, "L")
     areas = np.where(mask == IGNORED, np.nan, np.inf).astype(np.float32)
     for label in np.unique(mask).tolist():
-        if label != IGNORED and classes[label].lower() != "background":
+        if label != IGNORED and not is_background(classes[label]):
             _, regions, sides, _ = cv2.connectedComponentsWithStats(
                 (mask == label).astype(np.uint8)
             )

@@ -42,6 +42,7 @@ class Field:
     output_grid: Grid
     input_size: tuple[int, int]
     samples: Points  # (groups, kernel rows, kernel columns, rows, columns, 2), in input cells
+    starts: Points  # where each group's would lie without offsets
 
     def centres(self) -> Points:
         """Of each output, in pixels."""
@@ -56,8 +57,8 @@ class Field:
         distances = np.concatenate([it.reshape(-1, *it.shape[3:]) for it in steps])
         return distances.mean(0) if len(distances) else np.full(distances.shape[1:], np.nan)
 
-    def on_map(self) -> NDArray[np.bool_]:
-        return np.asarray(((self.samples > -1) & (self.samples < self.input_size)).all(-1))
+    def on_map(self, points: Points) -> NDArray[np.bool_]:
+        return np.asarray(((points > -1) & (points < self.input_size)).all(-1))
 
 
 def _grids(layers: Sequence[Message]) -> dict[str, Grid]:
@@ -111,7 +112,7 @@ class Sampler:
         corners = _cells(size) * window.stride - window.pad
         _, _, height, width = blobs[layer.bottom[0]].shape
         grids = self._grids[layer.bottom[0]], self._grids[layer.top[0]]
-        return Field(layer.name, *grids, (height, width), corners + taps + moves)
+        return Field(layer.name, *grids, (height, width), corners + taps + moves, corners + taps)
 
 
 def trace(fields: Sequence[Field], pixel: Points, group: int = 0) -> tuple[Points, Points]:

@@ -11,11 +11,11 @@ from PIL import Image, ImageDraw, PngImagePlugin
 from caffe_dcn._kernels import nms
 from caffe_dcn.detection.detector import Detector
 from caffe_dcn.errors import DcnError
-from caffe_dcn.files import replacing
-from caffe_dcn.images import Pixels, read_image
+from caffe_dcn.files import require_free, writing
+from caffe_dcn.fonts import lettering
+from caffe_dcn.images import Pixels
 from caffe_dcn.networks.detectors import CLASS_PROBABILITIES
 from caffe_dcn.offsets.fields import Points, Sampler, trace
-from caffe_dcn.pictures import sized_font
 
 _SIGNATURE = "Software", "caffe-dcn offsets"
 _PANELS, _STACKED_LAYERS = 3, 3
@@ -45,9 +45,8 @@ class _Panel:
         self._draw.rectangle([*self._xy(first), *self._xy(last)], outline=colour, width=width)
 
     def captioned(self) -> Image.Image:
-        self._draw.text(
-            (6, 4), self._caption, "white", sized_font(15), stroke_width=2, stroke_fill="black"
-        )
+        text, font = lettering(self._caption, 15)
+        self._draw.text((6, 4), text, "white", font, stroke_width=2, stroke_fill="black")
         return self.picture
 
 
@@ -59,8 +58,10 @@ def write(
         raise DcnError(f"the figure is a PNG, so {out} must end in .png")
     details = PngImagePlugin.PngInfo()
     details.add_text(*_SIGNATURE)
-    with replacing(out, is_ours=_is_figure) as draft:
-        draw(sampler, read_image(photo), at, group).save(draft, pnginfo=details)
+    require_free(out, is_ours=_is_figure)
+    figure = draw(sampler, sampler.model.pixels(photo), at, group)
+    with writing(out) as draft:
+        figure.save(draft, pnginfo=details)
 
 
 def _is_figure(path: Path) -> bool:

@@ -70,12 +70,6 @@ def _cmake() -> Iterator[Edit]:
 def _sources() -> Iterator[Edit]:
     io = "src/caffe/util/io.cpp"
     yield modernise(io, r"(SetTotalBytesLimit\(\w+), \d+\)", r"\1)")
-    yield modernise("python/caffe/io.py", r"\.tostring\(\)", ".tobytes()")
-    yield modernise(
-        "python/caffe/io.py",
-        r"np\.fromstring\(datum\.data,",
-        "np.frombuffer(bytearray(datum.data),",
-    )
     example = "examples/cpp_classification/classification.cpp"
     for path in (
         io,

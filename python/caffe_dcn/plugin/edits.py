@@ -8,6 +8,8 @@ from caffe_dcn.plugin.engine_edits import engine_edits
 from caffe_dcn.plugin.error_edits import error_edits
 from caffe_dcn.plugin.gpu_edits import gpu_edits
 from caffe_dcn.plugin.proto import proto_edits
+from caffe_dcn.plugin.pycaffe_edits import pycaffe_edits
+from caffe_dcn.plugin.solver_edits import solver_edits
 
 
 def _relative_paths() -> Iterator[Edit]:
@@ -22,5 +24,5 @@ def _relative_paths() -> Iterator[Edit]:
 
 
 def all_edits(proto_extension: str) -> list[Edit]:
-    hooks = [*_relative_paths(), *error_edits(), *engine_edits(), *gpu_edits()]
-    return [*proto_edits(proto_extension), *hooks, *build_edits()]
+    hooks = [*_relative_paths(), *error_edits(), *engine_edits(), *solver_edits(), *gpu_edits()]
+    return [*proto_edits(proto_extension), *hooks, *pycaffe_edits(), *build_edits()]

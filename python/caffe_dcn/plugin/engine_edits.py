@@ -78,8 +78,19 @@ def engine_edits() -> Iterator[Edit]:
             f"      caffe_net.engine().{direction}(i, {{0, int(layers.size()) - 1}});",
             replacing=rf" *layers\[i\]->{direction}\(.*?;\n",
         )
+    binding = "python/caffe/_caffe.cpp"
+    for part, gradient in (("data", "false"), ("diff", "true")):
+        yield insert(
+            binding,
+            "",
+            f'    .add_property("{part}", bp::make_function(+[](Blob<Dtype>& blob) {{\n'
+            f"          dcn::RequireUnreleased(blob, {gradient});\n"
+            f"          return blob.mutable_cpu_{part}();\n"
+            "        },",
+            replacing=rf' *\.add_property\("{part}", [^\n]*mutable_cpu_{part},\n',
+        )
     yield insert(
-        "python/caffe/_caffe.cpp",
+        binding,
         r'\.def\("clear_param_diffs".*?\n',
         '    .def("reuse_memory", +[](Net<Dtype>& net, const bp::object& keep) {\n'
         "      vector<string> names;\n"

@@ -19,6 +19,16 @@ def _exceptions() -> Iterator[Edit]:
         r"(?!.*::CopyTrainedLayersFrom\(const NetParameter)",
         "    dcn::RequireSameBorder(source_layer, layers_[target_layer_id]->layer_param());",
     )
+    yield insert(
+        net,
+        r"int target_layer_id = layer_names_index_\[source_layer_name\];\n",
+        "    dcn::RequireNamedBorder(layers_[target_layer_id]->layer_param());",
+    )
+    yield insert(
+        net,
+        r"ReadNetParamsFromBinaryFileOrDie\(trained_filename, &param\);\n",
+        '  CHECK_GT(param.layer_size(), 0) << trained_filename << " holds no layers";',
+    )
     # A blob that refuses a shape must keep its own, or the next reader overruns it.
     yield insert(
         "src/caffe/blob.cpp",
@@ -53,10 +63,44 @@ def _missing_checks() -> Iterator[Edit]:
         r"stride_w_ = pool_param\.stride_w\(\);\n  \}\n",
         '  CHECK(stride_h_ > 0 && stride_w_ > 0) << "stride must be at least 1";',
     )
+    # Without padding, Caffe keeps a last window that lies wholly off the map.
+    yield insert(
+        "src/caffe/layers/pooling_layer.cpp",
+        "",
+        '  CHECK(pooled_height_ > 0 && pooled_width_ > 0) << "its input, " << height_ << " x "\n'
+        '      << width_ << ", is too small for its kernel";\n'
+        "  {",
+        replacing=r"  if \(pad_h_ \|\| pad_w_\) \{\n(?= *// If we have padding)",
+    )
     yield insert(
         "src/caffe/util/db_lmdb.cpp",
         r"int rc = mdb_env_open\(.*?\n",
         '  CHECK_NE(rc, ENOENT) << "No such file or directory: " << source;',
+    )
+
+
+def _empty_blobs() -> Iterator[Edit]:
+    """These layers divide by a size of their input."""
+    layers = """accuracy argmax batch_norm filter hinge_loss infogain_loss multinomial_logistic_loss
+    mvn softmax"""
+    check = (
+        '  CHECK_GT(bottom[0]->count(), 0) << "its input is empty: " << bottom[0]->shape_string();'
+    )
+    for layer in layers.split():
+        # HingeLoss has no Reshape of its own.
+        method = "Forward_cpu" if layer == "hinge_loss" else "Reshape"
+        yield insert(
+            f"src/caffe/layers/{layer}_layer.cpp", rf"Layer<Dtype>::{method}\(.*?\{{\n", check
+        )
+    yield insert(
+        "src/caffe/layers/accuracy_layer.cpp",
+        r"Layer<Dtype>::Reshape\(.*?\{\n",
+        '  CHECK_GT(bottom[1]->count(), 0) << "it has no labels";',
+    )
+    yield insert(
+        "src/caffe/layers/reshape_layer.cpp",
+        r"\n(?= *CHECK_EQ\(0, bottom\[0\]->count\(\) % explicit_count\))",
+        '    CHECK_GT(explicit_count, 0) << "no size follows for dim -1 beside an empty axis";',
     )
 
 
@@ -122,4 +166,11 @@ def _import_hint() -> Iterator[Edit]:
 
 
 def error_edits() -> list[Edit]:
-    return [*_exceptions(), *_missing_checks(), *_prefetching(), *_files(), *_import_hint()]
+    return [
+        *_exceptions(),
+        *_missing_checks(),
+        *_empty_blobs(),
+        *_prefetching(),
+        *_files(),
+        *_import_hint(),
+    ]

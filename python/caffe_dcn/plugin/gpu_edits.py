@@ -54,9 +54,7 @@ def _cudnn() -> Iterator[Edit]:
 
 
 def _ranks() -> Iterator[Edit]:
-    solver, parallel = "src/caffe/solver.cpp", "src/caffe/parallel.cpp"
-    yield insert(solver, r'#include "caffe/solver.hpp"\n', '#include "caffe/dcn/ranks.hpp"')
-    yield insert(solver, r"  param_ = param;\n", "  dcn::FitToRanks(&param_);")
+    parallel = "src/caffe/parallel.cpp"
     yield insert(
         parallel,
         r"ncclAllReduce\(diff_, diff_,.*?;\n",

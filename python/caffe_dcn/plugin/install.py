@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import shutil
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
 from caffe_dcn.errors import DcnError
+from caffe_dcn.files import writing
 from caffe_dcn.plugin.blocks import without_our_blocks
 from caffe_dcn.plugin.overlay import RECORD, overlay, read_record, rewritten
 
@@ -83,13 +83,5 @@ def _write(path: Path, content: bytes | None) -> None:
             for folder in path.parents:
                 folder.rmdir()
         return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.partial")
-    try:
+    with writing(path) as draft:
         draft.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

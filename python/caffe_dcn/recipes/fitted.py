@@ -8,6 +8,7 @@ import numpy as np
 
 from caffe_dcn.datasets.dataset import Size
 from caffe_dcn.datasets.samples import Sample
+from caffe_dcn.images import Levels
 from caffe_dcn.networks.detectors import Sampling
 from caffe_dcn.networks.rpn import STRIDE, Anchors
 from caffe_dcn.options import VGG, NewOptions
@@ -23,13 +24,16 @@ _EPOCHS, _MIN_ITERATIONS = 12, 1500
 class Survey:
     """What the training split holds."""
 
+    levels: Levels | None = None
     sizes: list[Size] = field(default_factory=list)
+    names: dict[Size, str] = field(default_factory=dict)  # of an image of each size
     classes: set[int] = field(default_factory=set)
     objects: list[tuple[Size, float, float]] = field(default_factory=list)  # image, height, width
 
     def add(self, sample: Sample) -> None:
         self.sizes.append(sample.size)
-        self.classes |= sample.classes
+        self.names[sample.size] = sample.record.name
+        self.classes |= sample.labelled.classes
         for it in sample.record.object:
             if not (it.difficult or it.crowd):
                 self.objects.append((sample.size, it.y2 - it.y1 + 1, it.x2 - it.x1 + 1))

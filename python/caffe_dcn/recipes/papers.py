@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from caffe_dcn.errors import DcnError
+from caffe_dcn.networks.blocks import PUBLISHED_OFFSETS
 from caffe_dcn.networks.detectors import Sampling
 from caffe_dcn.networks.rpn import Anchors
 from caffe_dcn.options import VGG, NewOptions
@@ -23,6 +24,7 @@ def paper_recipe(options: NewOptions) -> Recipe:
     if key not in _DCN or (options.model == "deeplab-v2" and options.paper != "voc"):
         raise DcnError(f"there is no published recipe for {options.model} on {options.paper}")
     recipe = _deeplab_v2(options) if options.model == "deeplab-v2" else _dcn(options, key)
+    recipe = replace(recipe, offsets=PUBLISHED_OFFSETS, pooling_offsets=PUBLISHED_OFFSETS)
     if options.short_side:
         long_side = options.short_side * (recipe.max_long_side or 4) // (recipe.short_side or 1)
         recipe = replace(recipe, short_side=options.short_side, max_long_side=long_side)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from caffe_dcn.networks.blocks import USUAL_OFFSETS, OffsetLearning
 from caffe_dcn.networks.detectors import Sampling
+from caffe_dcn.networks.region_heads import POOLING_OFFSETS
 from caffe_dcn.networks.rpn import Anchors
 
 
@@ -17,5 +19,7 @@ class Recipe:
     head_lr_mult: float = 1
     score_map_lr_mult: float = 1  # R-FCN's
     frozen_stem: bool = True
+    offsets: OffsetLearning = USUAL_OFFSETS
+    pooling_offsets: OffsetLearning = POOLING_OFFSETS
     anchors: Anchors = field(default_factory=Anchors)
     sampling: Sampling = field(default_factory=Sampling)

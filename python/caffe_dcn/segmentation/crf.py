@@ -1,15 +1,11 @@
-"""The fully connected CRF, and the settings that a run folder keeps for it."""
+"""The fully connected CRF."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from caffe_dcn import _kernels
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.run import CRF, Run
 
 PerKernel = float | Sequence[float]
 
@@ -42,24 +38,3 @@ def dense_crf(
     lists = [np.ravel(it).tolist() for it in (pos_w, pos_xy_std, bi_w, bi_xy_std, bi_rgb_std)]
     colours = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32)
     return _kernels.dense_crf(colours, planes, max_iter, output_probability, *lists)
-
-
-@dataclass(frozen=True)
-class TunedCrf:
-    settings: dict[str, float] = field(default_factory=dict)  # keywords of dense_crf
-    images: list[str] = field(default_factory=list)  # that they were tuned on
-
-    @classmethod
-    def read(cls, run: Run) -> "TunedCrf":
-        """The defaults, if the run has not been tuned."""
-        path = run.folder / CRF
-        if not path.exists():
-            return cls()
-        with explaining(f"{path} is damaged", ValueError, TypeError):
-            tuned = cls(**json.loads(path.read_bytes()))
-            if unknown := tuned.settings.keys() - (dense_crf.__kwdefaults__ or {}).keys():
-                raise DcnError(f"{path} has unknown settings: {', '.join(sorted(unknown))}")
-            return tuned
-
-    def write(self, run: Run) -> None:
-        (run.folder / CRF).write_text(json.dumps(asdict(self), indent=2) + "\n")

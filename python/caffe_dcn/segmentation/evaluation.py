@@ -5,41 +5,39 @@ from statistics import fmean
 from typing import Any
 
 from caffe_dcn.datasets import open_masks
+from caffe_dcn.datasets.store import image_digest
 from caffe_dcn.errors import DcnError
 from caffe_dcn.images import decode
 from caffe_dcn.run import Run
-from caffe_dcn.segmentation.crf import TunedCrf
 from caffe_dcn.segmentation.metrics import Confusion
 from caffe_dcn.segmentation.segmenter import Segmenter, best_class
-from caffe_dcn.split import Split
+from caffe_dcn.segmentation.tuned_crf import TunedCrf
+from caffe_dcn.split import Split, image_counts
 
 
 def open_split(run: Run, name: str, data: Path | None) -> Split:
-    dataset = open_masks(data) if data else None
-    if dataset and dataset.classes != run.classes:
-        raise DcnError(f"{data} has the classes {dataset.classes}, but the model has {run.classes}")
-    return Split(run, name, dataset)
+    return Split(run, name, open_masks(data, run.classes) if data else None)
 
 
 def evaluate(
     model: Segmenter, split: str = "val", data: Path | None = None, crf: bool = False
 ) -> dict[str, Any]:
     """The report that `--json` prints, in percent. The CRF is not scored where it was tuned."""
-    tuned_on = set(TunedCrf.read(model.run).images if crf else ())
+    tuned = model.tuned_crf() if crf else TunedCrf()
     plain, refined = Confusion(len(model.classes)), Confusion(len(model.classes))
-    images, count = open_split(model.run, split, data), 0
-    for record, rgb in images.images("Scoring", lambda _, record: record.name not in tuned_on):
+    images, scored = open_split(model.run, split, data), []
+    for record, rgb in images.images("Scoring", lambda _, record: not tuned.was_tuned_on(record)):
         truth, scores = decode(record.mask, "L"), model.scores(rgb)
         plain.add(truth, best_class(scores, rgb))
         if crf:
             refined.add(truth, best_class(model.refined(rgb, scores), rgb))
-        count += 1
-    if not count:
+        scored.append(image_digest(record))
+    if not scored:
         raise DcnError(f"the CRF was tuned on all of split '{split}'; score another")
     report = figures(plain, model.run, split)
     if crf:
         report = figures(refined, model.run, split) | {"without_crf": report}
-    return report | {"images": count}
+    return report | image_counts(model.run, scored)
 
 
 def figures(confusion: Confusion, run: Run, split: str) -> dict[str, Any]:

@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from caffe_dcn.devices import running_on
+from caffe_dcn.errors import DcnError, explaining, flag
 from caffe_dcn.images import Pixels
-from caffe_dcn.model import Model, Photo, pixels_of
+from caffe_dcn.model import Model, Photo
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
 from caffe_dcn.networks.wiring import producer
-from caffe_dcn.segmentation.crf import TunedCrf, dense_crf
+from caffe_dcn.run import CRF
+from caffe_dcn.segmentation.crf import dense_crf
+from caffe_dcn.segmentation.tuned_crf import TunedCrf
 
 Planes = NDArray[np.float32]
 
@@ -19,39 +21,65 @@ Planes = NDArray[np.float32]
 class Segmenter(Model):
     """Call it with a file name, a Pillow image or an (H, W, 3) uint8 RGB array."""
 
+    _BLOBS = PROBABILITIES, INPUT
+
     def __call__(self, image: Photo, crf: bool = False) -> Pixels:
         """The class index of each pixel, of shape (H, W)."""
-        rgb = pixels_of(image)
-        scores = self.scores(rgb)
-        return best_class(self.refined(rgb, scores) if crf else scores, rgb)
+        rgb = self.pixels(image)
+        if flag("crf", crf):
+            return best_class(self.refined(rgb, self.scores(rgb)), rgb)
+        with self._running():
+            return best_class(self._forward(rgb, self._scores_blob), rgb)
 
     def probabilities(self, image: Photo, crf: bool = False) -> Planes:
         """Each class's probability at each pixel, of shape (classes, H, W)."""
-        rgb = pixels_of(image)
-        planes = self.refined(rgb, self.scores(rgb)) if crf else self._forward(rgb, PROBABILITIES)
-        return np.stack([_resize(plane, rgb) for plane in planes])
+        rgb = self.pixels(image)
+        if flag("crf", crf):
+            return _resized(self.refined(rgb, self.scores(rgb)), rgb)
+        with self._running():
+            return _resized(self._forward(rgb, PROBABILITIES), rgb)
 
-    def scores(self, rgb: Pixels) -> Planes:
-        """Before the softmax, at the size that the network sees. The next call overwrites them."""
-        return self._forward(rgb, *self._needed_blobs())
+    def scores(self, image: Photo) -> Planes:
+        """Before the softmax, at the size that the network sees."""
+        rgb = self.pixels(image)
+        with self._running():
+            return self._forward(rgb, self._scores_blob).copy()
 
     def refined(
         self, rgb: Pixels, scores: Planes, settings: dict[str, float] | None = None
     ) -> Planes:
         """Probabilities after the CRF. At the network's size, its widths suit any photo."""
-        settings = settings or TunedCrf.read(self.run).settings
-        return dense_crf(self.run.preprocessing.scaled(rgb), scores, **settings)  # type: ignore[arg-type]
+        settings = settings or self.tuned_crf().settings
+        with explaining("the CRF cannot run", ValueError, MemoryError):
+            return dense_crf(self.run.preprocessing.scaled(rgb), scores, **settings)  # type: ignore[arg-type]
+
+    def tuned_crf(self) -> TunedCrf:
+        tuned = TunedCrf.read(self.run)
+        if tuned.weights and tuned.weights != self.weights_digest:
+            raise DcnError(
+                f"{self.run.folder / CRF} was tuned for other weights than {self.weights}. "
+                "Run tune-crf again, or delete it to use the CRF's defaults"
+            )
+        return tuned
+
+    @property
+    def _scores_blob(self) -> str:
+        return str(producer(self.layers, PROBABILITIES).bottom[0])
 
     def _needed_blobs(self) -> list[str]:
-        return [layer.bottom[0] for layer in self.layers if layer.name == PROBABILITIES]
+        return [self._scores_blob]
 
     def _forward(self, rgb: Pixels, blob: str) -> Planes:
+        """The next pass overwrites them."""
         preprocessing = self.run.preprocessing
         height, width = preprocessing.scaled_size(rgb.shape[0], rgb.shape[1])
-        with running_on(self.gpu):
-            self._feed(INPUT, preprocessing(rgb)[None])
-            last = producer(self.layers, blob).name
-            planes: Planes = self.net.forward(end=last)[blob][0, :, :height, :width]
+        self._feed(INPUT, preprocessing(rgb)[None])
+        self.net.forward(end=producer(self.layers, blob).name)
+        planes = self._output(blob)[0, :, :height, :width]
+        if planes.shape[1:] != (height, width):
+            raise DcnError(
+                f"the network gives {planes.shape[1:]} scores for {height, width} pixels"
+            )
         return planes
 
 
@@ -64,6 +92,10 @@ def best_class(planes: Iterable[Planes], like: Pixels) -> Pixels:
         np.copyto(mask, index, where=score > best)
         np.maximum(best, score, out=best)
     return mask
+
+
+def _resized(planes: Planes, like: Pixels) -> Planes:
+    return np.stack([_resize(plane, like) for plane in planes])
 
 
 def _resize(plane: Planes, like: Pixels) -> Planes:

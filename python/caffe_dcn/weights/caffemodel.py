@@ -1,7 +1,8 @@
 """Caffemodels, checked before Caffe sees them, as it skips missing layers silently."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.networks.wiring import DEFORMABLE
+from caffe_dcn.files import writing
+from caffe_dcn.networks.wiring import DEFORMABLE, steering
 from caffe_dcn.pycaffe import Message, Net, caffe_pb2, edited_schema
 
 Shape = tuple[int, ...]
@@ -19,8 +21,9 @@ Array = NDArray[np.float32]
 Weights = dict[str, list[Array]]
 
 
-_READ_FIELDS = """name type blobs convolution_param pooling_param deformable_convolution_param
-proposal_target_param decode_boxes_param"""
+_CHOOSING_BOXES = "Proposal", "ProposalTarget", "Python"
+_READ_FIELDS = """name type bottom top blobs convolution_param pooling_param
+deformable_convolution_param proposal_target_param decode_boxes_param"""
 
 
 def _drop_unread_fields(schema: FileDescriptorProto) -> None:
@@ -37,7 +40,7 @@ def _stored_net() -> Message:
 
 def read_caffemodel(path: Path) -> Message:
     """Only the fields that we use, since forks give the others' numbers other meanings."""
-    with explaining(f"cannot read {path} as a caffemodel", OSError, DecodeError):
+    with explaining(f"cannot read {path} as a caffemodel", OSError, ValueError, DecodeError):
         return _stored_net().FromString(path.read_bytes())
 
 
@@ -46,7 +49,8 @@ def write_caffemodel(layers: Sequence[Message], weights: Weights, path: Path) ->
     for layer in model.layer:
         for array in weights.get(layer.name, ()):
             layer.blobs.add(shape={"dim": array.shape}, data=array.ravel().tolist())
-    path.write_bytes(model.SerializeToString())
+    with writing(path) as draft:
+        draft.write_bytes(model.SerializeToString())
 
 
 def stored_deviations(layers: Sequence[Message]) -> list[float]:
@@ -99,6 +103,38 @@ def _require_fit(
         raise DcnError.listing(f"{source} does not fit these layers of the network", problems)
 
 
+def require_finite(weights: Mapping[str, Iterable[Array]], source: str) -> None:
+    if bad := [
+        name for name, arrays in weights.items() if not all(np.isfinite(it).all() for it in arrays)
+    ]:
+        raise DcnError(
+            f"{source} holds NaN or infinite weights, in {', '.join(bad[:3])}; "
+            "use an earlier snapshot"
+        )
+
+
+def require_none_dropped(model: Message, layers: Sequence[Message], source: str) -> None:
+    """Weights give wrong answers without the offsets, or any other layer, that they were fed by.
+
+    Offsets of zero may go, and so may a head or an RPN, which feed no weights or only boxes.
+    """
+    present, dropped = {it.name for it in layers}, []
+    needed: set[str] = set()
+    for layer in reversed(model.layer):
+        feeds = needed.intersection(layer.top)
+        if layer.blobs and layer.name not in present:
+            if feeds and any(any(_values(it)) for it in layer.blobs):
+                dropped.append(layer.name)
+        elif layer.blobs or (feeds and layer.type not in _CHOOSING_BOXES):
+            needed.update(layer.bottom)
+        needed.update(steering(layer))
+    if dropped:
+        heading = (
+            f"{source} needs its own network, with learnt offsets or other layers that this lacks"
+        )
+        raise DcnError.listing(heading, reversed(dropped))
+
+
 def load_caffemodel(net: Net, layers: Sequence[Message], path: Path) -> None:
     """Like net.copy_from, but every layer must receive weights that mean the same there."""
     model = read_caffemodel(path)
@@ -112,13 +148,19 @@ def load_caffemodel(net: Net, layers: Sequence[Message], path: Path) -> None:
             f"{path} scales its box deltas otherwise than this network; "
             "import it with its own prototxt"
         )
-    net.copy_from(str(path))
+    require_none_dropped(model, layers, str(path))
+    with explaining(str(path), ValueError):
+        net.copy_from(os.fsencode(path))
+    require_finite(
+        {name: (it.data for it in blobs) for name, blobs in net.params.items()}, str(path)
+    )
 
 
 def assign(net: Net, weights: Weights, source: str, optional: Collection[str] = ()) -> None:
     """Copies arrays into a network. Only `optional` layers may go without."""
     shapes = {name: [array.shape for array in arrays] for name, arrays in weights.items()}
     _require_fit(net, shapes, source, optional)
+    require_finite({name: weights[name] for name in net.params if name in weights}, source)
     for name in net.params.keys() & weights.keys():
         for blob, array in zip(net.params[name], weights[name], strict=True):
             blob.data[...] = array.reshape(blob.data.shape)

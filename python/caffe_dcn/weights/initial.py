@@ -6,7 +6,7 @@ from pathlib import Path
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.networks import blocks
 from caffe_dcn.networks.trunk import Trunk
-from caffe_dcn.pycaffe import Message, Net, caffe, make_net
+from caffe_dcn.pycaffe import Message, Net, caffe, make_net, save_net
 from caffe_dcn.weights.caffemodel import assign
 from caffe_dcn.weights.pretrained import Pretrained
 from caffe_dcn.weights.regression import fit_regressor
@@ -25,7 +25,7 @@ def require_fit(trunk: Trunk, pretrained: Pretrained) -> None:
 
 def write_initial_weights(deploy: Message, pretrained: Pretrained, seed: int, path: Path) -> None:
     caffe.set_random_seed(seed)
-    _initialised(deploy, pretrained).save(str(path))
+    save_net(_initialised(deploy, pretrained), path)
 
 
 def new_layers(layers: Sequence[Message]) -> list[str]:

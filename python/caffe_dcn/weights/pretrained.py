@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors.numpy import load
 
 from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.networks.resnet import Form, ResNet
@@ -72,7 +72,7 @@ def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
     if path.suffix != ".safetensors" and not path.is_file():
         path = _download(source)
     with explaining(f"cannot read {source} as safetensors", OSError, SafetensorError, TypeError):
-        arrays = load_file(path)
+        arrays = load(path.read_bytes())
     weights = _vgg(arrays, source) if backbone == VGG else _resnet(arrays, ResNet(backbone), source)
     # Their input is RGB divided by its deviation. Both fold into the first layer exactly.
     first = next(iter(weights.values()))
