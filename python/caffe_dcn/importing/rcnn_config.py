@@ -68,6 +68,8 @@ class RcnnConfig:
             for key, value in load_yaml(read_text(path)).items():
                 is_group = isinstance(value, dict)
                 given |= {f"{key}.{k}": it for k, it in value.items()} if is_group else {key: value}
+        if not given:
+            raise DcnError(f"{path} is empty")
         if unmatched := [f"{key}: {it}" for key, it in given.items() if not _matches(key, it)]:
             raise DcnError.listing(f"{path} has settings that nothing here matches", unmatched)
         return cls({key: _shaped(key, it) for key, it in given.items() if key in _DEFAULTS})
