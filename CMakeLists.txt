@@ -60,13 +60,12 @@ target_link_libraries(caffe_settings INTERFACE
 
 # Our headers are taken from include/ rather than the staged copy, so that they get warnings too.
 add_library(plugin_settings INTERFACE)
-target_include_directories(plugin_settings INTERFACE include)
+target_include_directories(plugin_settings INTERFACE include ${tree}/src/caffe/dcn/kernels)
 target_compile_options(plugin_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${CAFFE_DCN_WERROR}>:-Werror>>")
 
-file(GLOB kernel_sources ${tree}/src/caffe/dcn/kernels/*.cpp)
+file(GLOB_RECURSE kernel_sources ${tree}/src/caffe/dcn/kernels/*.cpp)
 add_library(kernels STATIC ${kernel_sources})
-target_include_directories(kernels PRIVATE ${tree}/src/caffe/dcn/kernels)
 # The first lets loops with comparisons vectorise; NaN and infinity keep their meaning. The second
 # fuses only where we ask, so that a bin's edge rounds to the same cell on every CPU.
 target_compile_options(kernels PRIVATE -fno-trapping-math -ffp-contract=off)

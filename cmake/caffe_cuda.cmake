@@ -10,7 +10,7 @@ target_include_directories(caffe_settings SYSTEM INTERFACE ${cudart_headers}/ccc
 # CMake leaves out folders within the project, such as those of the wheels in .venv.
 set_property(TARGET caffe caffe_cli _caffe APPEND PROPERTY INSTALL_RPATH ${nvidia_library_folders})
 
-file(GLOB cuda_kernel_sources ${tree}/src/caffe/dcn/kernels/*.cu)
+file(GLOB_RECURSE cuda_kernel_sources ${tree}/src/caffe/dcn/kernels/*.cu)
 add_library(cuda_kernels OBJECT ${cuda_kernel_sources})
 target_link_libraries(cuda_kernels PRIVATE plugin_settings cuda_settings caffe_settings)
 

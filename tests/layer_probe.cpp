@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "../layers/kernels/dispatch.hpp"
 #include "caffe/layer.hpp"
 #include "caffe/layer_factory.hpp"
 #include "hwy/targets.h"
+#include "simd/dispatch.hpp"
 
 namespace {
 

@@ -53,7 +53,7 @@ def test_the_users_own_edits_are_never_lost(tree, cli):
     cli("install", tree)
     edit(tree / "src/caffe/net.cpp", "namespace caffe {", "// mine\nnamespace caffe {")
     edit(
-        ours := tree / "src/caffe/dcn/interp_layer.cpp",
+        ours := tree / "src/caffe/dcn/segmentation/interp_layer.cpp",
         "namespace caffe",
         "// mine\nnamespace caffe",
     )

@@ -10,7 +10,7 @@
 #include "caffe/kernels/smooth_l1.hpp"
 
 #ifdef ON_GPU
-#include "runtime.cuh"
+#include "cuda/runtime.cuh"
 namespace kernels = caffe::dcn::gpu;
 #else
 namespace kernels = caffe::dcn;

@@ -1,4 +1,4 @@
-"""The RoI poolings in ONNX, for one image. They follow layers/kernels/roi_bins.hpp."""
+"""The RoI poolings in ONNX, for one image. They follow layers/kernels/sampling/roi_bins.hpp."""
 
 import numpy as np
 

@@ -51,7 +51,7 @@ def _cmake() -> Iterator[Edit]:
     yield insert(
         "src/caffe/CMakeLists.txt",
         r"add_library\(caffe \$\{srcs\}\)\n",
-        f"file(GLOB dcn_kernels ${{PROJECT_SOURCE_DIR}}/{_KERNELS}/*.cpp)\n"
+        f"file(GLOB_RECURSE dcn_kernels ${{PROJECT_SOURCE_DIR}}/{_KERNELS}/*.cpp)\n"
         f'set_source_files_properties(${{dcn_kernels}} PROPERTIES COMPILE_FLAGS "{_KERNEL_FLAGS}")',
         required=False,
     )
