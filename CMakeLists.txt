@@ -107,8 +107,8 @@ endif()
 add_custom_command(
   OUTPUT _kernels.cpp
   COMMAND Python::Interpreter -m cython --cplus -3 -o _kernels.cpp
-          ${PROJECT_SOURCE_DIR}/python/caffe_dcn/_kernels.pyx
-  DEPENDS python/caffe_dcn/_kernels.pyx
+          ${PROJECT_SOURCE_DIR}/python/caffe_dcn/runtime/_kernels.pyx
+  DEPENDS python/caffe_dcn/runtime/_kernels.pyx
   VERBATIM)
 Python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp)
 target_include_directories(_kernels PRIVATE include)
@@ -135,7 +135,7 @@ set_source_files_properties(${tree}/src/gtest/gtest-all.cpp PROPERTIES SKIP_PREC
 target_link_libraries(caffe_tests PRIVATE caffe Python::Python)
 
 install(TARGETS caffe _caffe LIBRARY DESTINATION caffe)
-install(TARGETS _kernels LIBRARY DESTINATION caffe_dcn)
+install(TARGETS _kernels LIBRARY DESTINATION caffe_dcn/runtime)
 install(TARGETS caffe_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 install(DIRECTORY ${tree}/python/caffe DESTINATION .
         FILES_MATCHING PATTERN *.py PATTERN *.npy PATTERN test EXCLUDE PATTERN proto EXCLUDE)

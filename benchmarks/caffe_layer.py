@@ -4,7 +4,7 @@ from typing import Any
 
 from measuring import Array
 
-from caffe_dcn.pycaffe import caffe, make_net
+from caffe_dcn.runtime.pycaffe import caffe, make_net
 
 _BOTTOMS = ("data", "rois", "offset", "mask")
 

@@ -18,7 +18,7 @@ def main(folder: str, library: str, phase: str) -> None:
         for _ in range(2):
             twin.step() if phase == "train" else twin.infer()
     else:
-        from caffe_dcn.pycaffe import caffe
+        from caffe_dcn.runtime.pycaffe import caffe
 
         solver = caffe.get_solver(f"{folder}/solver.prototxt") if phase == "train" else None
         net = solver.net if solver else caffe.Net(f"{folder}/deploy.prototxt", caffe.TEST)

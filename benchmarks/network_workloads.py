@@ -6,14 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from caffe_dcn import run
-from caffe_dcn.blueprint import Blueprint, make_trunk
 from caffe_dcn.datasets.store import write_records
-from caffe_dcn.networks.classifiers import LeNet
-from caffe_dcn.networks.resnet import Form
-from caffe_dcn.options import ALIGNED_INCEPTION, VGG, NewOptions
-from caffe_dcn.pycaffe import Message, caffe, caffe_pb2, write_prototxt
+from caffe_dcn.networks.trunks.resnet import Form
+from caffe_dcn.recipes.blueprint import Blueprint, make_trunk
+from caffe_dcn.recipes.options import ALIGNED_INCEPTION, VGG, NewOptions
 from caffe_dcn.recipes.papers import paper_recipe
+from caffe_dcn.runs import run
+from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2, write_prototxt
+from caffe_dcn.zoo.classifiers import LeNet
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from network_workloads import WORKLOADS, Workload
 from runtimes import onnx_runtime_model, open_vino_model
 from torch_twin import TorchTwin
 
-from caffe_dcn import run
 from caffe_dcn.exporting.network import onnx_model
-from caffe_dcn.networks.wiring import unread
-from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt
+from caffe_dcn.runs import run
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt
+from caffe_dcn.runtime.wiring import unread
 
 COLUMNS = (
     *("Network", "Step", "Engine off", "PyTorch", "Inference", "Engine off", "PyTorch"),

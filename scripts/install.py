@@ -6,8 +6,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
-from caffe_dcn.errors import DcnError
 from caffe_dcn.plugin.install import add_arguments, install
+from caffe_dcn.runtime.errors import DcnError
 
 parser = ArgumentParser(description=install.__doc__)
 add_arguments(parser)

@@ -91,7 +91,7 @@ elif [[ " ${extras[*]} " == *" test "* ]] && has_nvcc && (($(cuda_major) >= 12))
   unless_done cublas "$(cuda_major)" install_nvidia_libraries cublas # to compile our kernels
 fi
 unless_done build "${settings[*]} $(fingerprint_of \
-  "$root"/{CMakeLists.txt,cmake,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,*.pyx},tests/*.cpp} \
+  "$root"/{CMakeLists.txt,cmake,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,runtime/*.pyx},tests/*.cpp} \
   "$CAFFE_ROOT"/{include,src,tools,python/caffe})" build
 for extra in "${extras[@]}"; do
   unless_done "$extra" "$(fingerprint_of "$root/pyproject.toml")" install_extra "$extra"

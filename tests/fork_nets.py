@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caffe_dcn.pycaffe import caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe_pb2
 
 FILLER = "weight_filler { type: 'msra' }"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caffe_dcn.pycaffe import make_net
+from caffe_dcn.runtime.pycaffe import make_net
 
 
 def feed(net, **arrays):

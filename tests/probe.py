@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-import caffe_dcn.pycaffe  # noqa: F401  (loads the libcaffe that the probe must share)
+import caffe_dcn.runtime.pycaffe  # noqa: F401  (loads the libcaffe that the probe must share)
 
 _library = ctypes.CDLL(str(Path(__file__).parents[1] / "build/cmake/liblayer_probe.so"))
 _library.simd_targets.restype = ctypes.c_int64

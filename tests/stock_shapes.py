@@ -8,7 +8,7 @@ from itertools import product
 
 from nets import one_layer
 
-from caffe_dcn.pycaffe import caffe, make_net
+from caffe_dcn.runtime.pycaffe import caffe, make_net
 
 _WINDOWS = ["kernel_size: 3", "kernel_size: 3 stride: 2", "kernel_size: 1 stride: 3"]
 _WITHOUT_SETTINGS = """AbsVal Bias BNLL Concat Dropout ELU Exp Flatten Log Power PReLU ReLU Sigmoid

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caffe_dcn.detection.average_precision import ImageResult, curves
-from caffe_dcn.detection.benchmark_formats import coco_scores
-from caffe_dcn.detection.detections import Candidates, select
+from caffe_dcn.evaluation.average_precision import ImageResult, curves
+from caffe_dcn.evaluation.benchmark_formats import coco_scores
+from caffe_dcn.inference.detections import Candidates, select
 
 A, B, ELSEWHERE = (0, 0, 9, 9), (20, 0, 29, 9), (50, 50, 59, 59)
 

@@ -14,7 +14,7 @@ from caffe_dcn import DcnError
 from caffe_dcn.datasets import open_boxes
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 
 
 def records(root, split="train"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from nets import run_once
 from probe import finite_differences, forward_in_double, run_layer
 
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 
 SEEDS = st.integers(0, 2**32 - 1)
 NO_OBJECTS = np.zeros((0, 5))

@@ -131,7 +131,7 @@ def test_bad_input_is_refused(change, message):
 def test_other_threads_run_meanwhile():
     image, scores = noisy(200, 200)[:2]
     planes, done = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32), []
-    from caffe_dcn import _kernels
+    from caffe_dcn.runtime import _kernels
 
     def work():
         done.append(_kernels.dense_crf(planes, scores, 100, True, [3], [3], [], [], []))

@@ -8,9 +8,9 @@ from nets import make_net
 from synthetic import scene
 
 from caffe_dcn.datasets.store import write_records
-from caffe_dcn.images import encode_png
-from caffe_dcn.preprocessing import Preprocessing
-from caffe_dcn.pycaffe import caffe, caffe_pb2
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.images import encode_png
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2
 
 
 def record(image, mask=None):

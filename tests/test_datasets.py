@@ -12,7 +12,7 @@ from caffe_dcn import DcnError
 from caffe_dcn.datasets import open_masks
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
-from caffe_dcn.images import decode, read_image
+from caffe_dcn.runtime.images import decode, read_image
 
 IMAGE, MASK = scene(0)
 

@@ -10,7 +10,7 @@ import caffe_dcn
 from caffe_dcn import DcnError
 from caffe_dcn.datasets.levels import fit_levels
 from caffe_dcn.datasets.store import StoredRecords
-from caffe_dcn.images import decode, read_image
+from caffe_dcn.runtime.images import decode, read_image
 
 RAMP = np.linspace(0, 1, 200 * 200).reshape(200, 200)
 

@@ -12,14 +12,14 @@ from synthetic import save, scene, write_list_dataset, write_voc_boxes
 
 import caffe_dcn
 from caffe_dcn.cli import main
-from caffe_dcn.networks.aligned_inception import AlignedInception
-from caffe_dcn.networks.classifiers import AlignedInceptionClassifier
-from caffe_dcn.networks.deeplab_v2 import DeepLabV2
-from caffe_dcn.networks.resnet import Form, ResNet
-from caffe_dcn.networks.vgg import Vgg16
-from caffe_dcn.options import ATROUS_RATES
-from caffe_dcn.pycaffe import caffe
-from caffe_dcn.weights.pretrained import load_pretrained
+from caffe_dcn.networks.heads.deeplab_v2 import DeepLabV2
+from caffe_dcn.networks.trunks.aligned_inception import AlignedInception
+from caffe_dcn.networks.trunks.pretrained import load_pretrained
+from caffe_dcn.networks.trunks.resnet import Form, ResNet
+from caffe_dcn.networks.trunks.vgg import Vgg16
+from caffe_dcn.recipes.options import ATROUS_RATES
+from caffe_dcn.runtime.pycaffe import caffe
+from caffe_dcn.zoo.classifiers import AlignedInceptionClassifier
 
 
 def cli(*arguments):

@@ -10,7 +10,7 @@ from conv_reference import deformable_convolution
 from nets import feed, make_net, one_layer
 from probe import assert_close
 
-from caffe_dcn.pycaffe import caffe, caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2
 
 USUAL = "num_output: 6 kernel_size: 3 pad: 1 deformable_group: 1"
 

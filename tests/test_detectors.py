@@ -16,7 +16,7 @@ from synthetic import CLASSES, boxes_of, save, scene, voc_xml, write_coco_boxes,
 
 import caffe_dcn
 from caffe_dcn.cli import main
-from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt
 
 
 def cli(*arguments):

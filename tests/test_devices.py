@@ -7,9 +7,10 @@ import pytest
 from synthetic import scene
 
 import caffe_dcn
-from caffe_dcn import DcnError, gpu_check
+from caffe_dcn import DcnError
 from caffe_dcn.cli import main
-from caffe_dcn.devices import usable_gpus
+from caffe_dcn.evaluation import gpu_check
+from caffe_dcn.runtime.devices import usable_gpus
 
 
 @pytest.fixture

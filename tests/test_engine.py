@@ -14,7 +14,7 @@ from nets import feed, make_net, one_layer
 from probe import SIMD_TARGETS, assert_close, running_on
 from random_graphs import graphs
 
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 
 TOLERANCE = 2e-5  # of an array's largest value; Winograd's method rounds the most
 # A learning BatchNorm cancels the gradient of a bias before it, to the rounding of terms near 1.
@@ -349,8 +349,8 @@ def test_changing_sizes_do_not_grow_the_memory():
     program = """
 import numpy as np, resource, sys
 from nets import make_net
-from caffe_dcn.networks.deeplab import DeepLab
-from caffe_dcn.networks.resnet import ResNet
+from caffe_dcn.networks.heads.deeplab import DeepLab
+from caffe_dcn.networks.trunks.resnet import ResNet
 net = make_net(DeepLab(ResNet("resnet18"), 2).deploy_net(64, 64))
 net.reuse_memory()
 for count in (40, 160):

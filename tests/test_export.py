@@ -12,7 +12,7 @@ from synthetic import scene
 
 import caffe_dcn
 from caffe_dcn.exporting.network import onnx_model
-from caffe_dcn.pycaffe import caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe_pb2
 from caffe_dcn.weights.caffemodel import assign
 
 SEEDS = st.integers(0, 1000)

@@ -13,10 +13,11 @@ from PIL import Image
 from synthetic import save, scene
 from test_faults import STORED
 
-from caffe_dcn import DcnError, fonts
-from caffe_dcn.files import writing, writing_folder
-from caffe_dcn.pictures import overlay
-from caffe_dcn.prediction import _output_stems
+from caffe_dcn import DcnError
+from caffe_dcn.inference import fonts
+from caffe_dcn.inference.pictures import overlay
+from caffe_dcn.inference.prediction import _output_stems
+from caffe_dcn.runtime.files import writing, writing_folder
 
 PHOTO, MASK = scene(0, 20, 24)
 
@@ -95,7 +96,7 @@ def test_what_a_killed_command_left_is_cleared(tmp_path, exists):
     before = folder.stat().st_ino if exists else None
     program = """
 import os, pathlib, sys
-from caffe_dcn.files import writing_folder
+from caffe_dcn.runtime.files import writing_folder
 with writing_folder(pathlib.Path(sys.argv[1]), "last") as draft:
     (draft / "half").touch()
     os.kill(os.getpid(), 9)
@@ -113,7 +114,9 @@ with writing_folder(pathlib.Path(sys.argv[1]), "last") as draft:
 
 
 def test_sigterm_takes_the_draft_away(new_run, dataset, tmp_path, monkeypatch):
-    monkeypatch.setattr("caffe_dcn.creation.store_splits", lambda *_: os.kill(os.getpid(), 15))
+    monkeypatch.setattr(
+        "caffe_dcn.creating.new_run.store_splits", lambda *_: os.kill(os.getpid(), 15)
+    )
     with pytest.raises(SystemExit, match="143"):
         new_run(dataset, tmp_path / "run")
     assert list(tmp_path.iterdir()) == [dataset]

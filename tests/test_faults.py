@@ -14,8 +14,8 @@ from synthetic import save, scene, voc_xml, write_voc_boxes
 from test_training import edit, snapshots
 
 import caffe_dcn
-from caffe_dcn.pycaffe import caffe
-from caffe_dcn.run import Run
+from caffe_dcn.runs.run import Run
+from caffe_dcn.runtime.pycaffe import caffe
 
 STORED = Path(__file__).parent / "format_1"
 

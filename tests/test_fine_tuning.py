@@ -13,7 +13,7 @@ from synthetic import scene, write_voc_boxes
 
 import caffe_dcn
 from caffe_dcn.networks.deforming import deform
-from caffe_dcn.pycaffe import caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe_pb2
 from caffe_dcn.weights.caffemodel import assign, read_caffemodel, weights_of
 
 INPUT = "force_backward: true input: 'data' input_shape { dim: [2, 4, 11, 13] }\n"

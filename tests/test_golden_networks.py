@@ -10,10 +10,10 @@ from test_import_mxnet import params_file
 
 import caffe_dcn
 from caffe_dcn.cli import main
-from caffe_dcn.networks.deeplab import DeepLab
-from caffe_dcn.networks.detectors import DetectorNet
-from caffe_dcn.networks.region_heads import FasterRcnnHead, RfcnHead
-from caffe_dcn.networks.resnet import ResNet
+from caffe_dcn.networks.heads.deeplab import DeepLab
+from caffe_dcn.networks.heads.detectors import DetectorNet
+from caffe_dcn.networks.heads.region_heads import FasterRcnnHead, RfcnHead
+from caffe_dcn.networks.trunks.resnet import ResNet
 
 GAINS = {"conv1": 0.03, "rpn_cls_score": 1, "rpn_bbox_pred": 0.5, "score": 2.5, "cls_score": 4}
 GAINS |= {"bbox_pred": 0.4, "rfcn_cls": 16}

@@ -9,7 +9,7 @@ from synthetic import CLASSES, scene, write_list_dataset, write_voc_boxes
 
 import caffe_dcn
 from caffe_dcn.datasets.store import StoredRecords
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 
 PHOTO = scene(0)[0]
 

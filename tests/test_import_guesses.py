@@ -10,7 +10,7 @@ from nets import feed, make_net
 from synthetic import CLASSES, scene, write_voc_boxes
 
 import caffe_dcn
-from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt
 
 PHOTO = scene(0, 17, 25)[0]
 FCN = (

@@ -13,7 +13,7 @@ from synthetic import CLASSES, save, scene
 
 import caffe_dcn
 from caffe_dcn.cli import main
-from caffe_dcn.segmentation.metrics import Confusion
+from caffe_dcn.evaluation.confusion import Confusion
 from caffe_dcn.weights.caffemodel import read_caffemodel
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"

@@ -16,7 +16,7 @@ from test_training import edit
 import caffe_dcn
 from caffe_dcn import DcnError
 from caffe_dcn.datasets.store import StoredRecords
-from caffe_dcn.pycaffe import caffe, caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2
 
 PHOTO = scene(0, 20, 24)[0]
 

@@ -5,12 +5,12 @@ import pytest
 from nets import feed, make_net
 
 from caffe_dcn.networks import deformable_convolution
-from caffe_dcn.networks.deeplab import DeepLab
-from caffe_dcn.networks.resnet import DEPTHS, Form, ResNet
-from caffe_dcn.options import RESNETS
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.networks.heads.deeplab import DeepLab
+from caffe_dcn.networks.trunks.pretrained import load_pretrained
+from caffe_dcn.networks.trunks.resnet import DEPTHS, Form, ResNet
+from caffe_dcn.recipes.options import RESNETS
+from caffe_dcn.runtime.pycaffe import caffe
 from caffe_dcn.weights.caffemodel import assign
-from caffe_dcn.weights.pretrained import load_pretrained
 
 
 def deploy_net(trunk, classes, height, width):

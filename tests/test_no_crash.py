@@ -17,8 +17,8 @@ from test_faults import STORED
 
 import caffe_dcn
 from caffe_dcn.datasets.store import StoredRecords, write_records
-from caffe_dcn.images import read_image
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.images import read_image
+from caffe_dcn.runtime.pycaffe import caffe
 
 INPUT = "input: 'data' input_shape { dim: [1, 4, 6, 6] }\n"
 

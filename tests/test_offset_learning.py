@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nets import feed, make_net, one_layer
 from test_training import caffe_train, edit
 
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 
 RATE = 0.01
 FIRST_STEP = 0.1 * RATE  # momentum starts at zero

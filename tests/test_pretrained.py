@@ -8,10 +8,10 @@ from safetensors.numpy import load_file, save_file
 from synthetic import write_resnet
 
 from caffe_dcn import DcnError
-from caffe_dcn.networks.resnet import Form, ResNet
-from caffe_dcn.preprocessing import Preprocessing
-from caffe_dcn.pycaffe import caffe
-from caffe_dcn.weights import pretrained
+from caffe_dcn.networks.trunks import pretrained
+from caffe_dcn.networks.trunks.resnet import Form, ResNet
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.pycaffe import caffe
 from caffe_dcn.weights.caffemodel import assign
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (70, 100, 3), np.uint8)

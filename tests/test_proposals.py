@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from nets import feed, make_net, one_layer, run_once
 from probe import SIMD_TARGETS, forward_in_double, running_on
 
-from caffe_dcn._kernels import iou, nms
+from caffe_dcn.runtime._kernels import iou, nms
 
 SEEDS = st.integers(0, 2**32 - 1)
 

@@ -14,7 +14,7 @@ from PIL import Image
 from synthetic import save, scene
 
 from caffe_dcn.networks import deformable_convolution
-from caffe_dcn.pycaffe import caffe, caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2
 
 ROOT = Path(__file__).parents[1]
 IMAGE = scene(0)[0]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from nets import feed, make_net, one_layer
 from probe import SIMD_TARGETS, assert_close, finite_differences, run_layer
 
-from caffe_dcn.pycaffe import caffe_pb2
+from caffe_dcn.runtime.pycaffe import caffe_pb2
 
 MAX, AVERAGE, DEFORMABLE = "ROIPooling", "PSROIPooling", "DeformablePSROIPooling"
 MESSAGES = {

@@ -9,8 +9,8 @@ import pytest
 from test_faults import STORED
 from test_training import caffe_train, edit, snapshots
 
-from caffe_dcn.pycaffe import caffe
-from caffe_dcn.run import Run
+from caffe_dcn.runs.run import Run
+from caffe_dcn.runtime.pycaffe import caffe
 
 TYPES = ["FineTune", "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"]
 

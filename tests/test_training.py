@@ -10,7 +10,7 @@ import pytest
 from synthetic import save
 
 from caffe_dcn.cli import main
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 from caffe_dcn.weights.caffemodel import read_caffemodel, weights_of
 
 

@@ -16,8 +16,8 @@ from synthetic import save, scene, write_list_dataset, write_voc_boxes
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import write_records
-from caffe_dcn.pycaffe import caffe, caffe_pb2, read_prototxt, write_prototxt
-from caffe_dcn.zoo import write_zoo
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt, write_prototxt
+from caffe_dcn.zoo.papers import write_zoo
 
 ROOT = Path(__file__).parents[1]
 MODELS = sorted(

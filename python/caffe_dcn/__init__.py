@@ -8,12 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.runtime.errors import DcnError, explaining
 
 if TYPE_CHECKING:
-    from caffe_dcn.detection.detector import Detector
-    from caffe_dcn.segmentation.crf import dense_crf
-    from caffe_dcn.segmentation.segmenter import Segmenter
+    from caffe_dcn.inference.crf import dense_crf
+    from caffe_dcn.inference.detector import Detector
+    from caffe_dcn.inference.segmenter import Segmenter
 
 __all__ = ["DcnError", "dense_crf", "load"]
 
@@ -25,10 +25,10 @@ def load(
 
     It runs on the GPU of that number, or else on the CPU, from whichever thread calls it.
     """
-    from caffe_dcn.detection.detector import Detector
-    from caffe_dcn.options import DETECTORS
-    from caffe_dcn.run import OTHER_NETWORK, Run
-    from caffe_dcn.segmentation.segmenter import Segmenter
+    from caffe_dcn.inference.detector import Detector
+    from caffe_dcn.inference.segmenter import Segmenter
+    from caffe_dcn.recipes.options import DETECTORS
+    from caffe_dcn.runs.run import OTHER_NETWORK, Run
 
     with explaining("run and weights must be paths", TypeError):
         folder, file = Path(run), None if weights is None else Path(weights)
@@ -45,6 +45,6 @@ def load(
 def __getattr__(name: str) -> object:
     if name != "dense_crf":
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    from caffe_dcn.segmentation.crf import dense_crf
+    from caffe_dcn.inference.crf import dense_crf
 
     return dense_crf

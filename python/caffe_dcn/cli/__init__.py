@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from caffe_dcn.cli.arguments import parser
 from caffe_dcn.cli.commands import INTERRUPTED
-from caffe_dcn.errors import DcnError
+from caffe_dcn.runtime.errors import DcnError
 
 
 def main(argv: Sequence[str] | None = None) -> None:

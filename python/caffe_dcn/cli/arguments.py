@@ -8,8 +8,8 @@ from pathlib import Path
 
 import caffe_dcn
 from caffe_dcn.cli import commands
-from caffe_dcn.options import ATROUS_RATES, BACKBONES, MODELS, SCHEDULES, NewOptions
 from caffe_dcn.plugin import install
+from caffe_dcn.recipes.options import ATROUS_RATES, BACKBONES, MODELS, SCHEDULES, NewOptions
 
 
 def _whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import caffe_dcn
-from caffe_dcn.errors import DcnError
-from caffe_dcn.options import DETECTORS, NewOptions
+from caffe_dcn.recipes.options import DETECTORS, NewOptions
+from caffe_dcn.runtime.errors import DcnError
 
 INTERRUPTED = 130
 
@@ -20,8 +20,8 @@ _DETECTOR_OPTIONS, _SEGMENTER_OPTIONS = ("scales", "box_average", "min_score", "
 
 def new(arguments: Namespace) -> None:
     """make a run folder from a dataset"""
-    from caffe_dcn.creation import create_run
-    from caffe_dcn.weights.pretrained import default_backbone
+    from caffe_dcn.creating.new_run import create_run
+    from caffe_dcn.networks.trunks.pretrained import default_backbone
 
     arguments.backbone = arguments.backbone or default_backbone(arguments.weights)
     options = NewOptions(**{f.name: getattr(arguments, f.name) for f in fields(NewOptions)})
@@ -31,8 +31,8 @@ def new(arguments: Namespace) -> None:
 
 def train(arguments: Namespace) -> None:
     """train a run folder, or resume it"""
-    from caffe_dcn import training
-    from caffe_dcn.run import Run
+    from caffe_dcn.runs.run import Run
+    from caffe_dcn.training import launcher as training
 
     run = Run.open(arguments.run)
     reached, complete = training.train(run, arguments.gpu)
@@ -44,8 +44,7 @@ def train(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """score a model: IoU or average precision of each class, and their mean"""
-    from caffe_dcn.detection import evaluation as boxes
-    from caffe_dcn.segmentation import evaluation as masks
+    from caffe_dcn.evaluation import boxes, masks
 
     model, options = _model_and_options(arguments)
     task = boxes if model.run.model in DETECTORS else masks
@@ -65,8 +64,8 @@ def evaluate(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     """write a picture for each image, and its mask or its detections"""
-    from caffe_dcn import prediction
-    from caffe_dcn.fonts import has_font
+    from caffe_dcn.inference import prediction
+    from caffe_dcn.inference.fonts import has_font
 
     model, options = _model_and_options(arguments)
     outcome = prediction.predict(model, arguments.images, arguments.out, **options)
@@ -86,7 +85,8 @@ def predict(arguments: Namespace) -> None:
 
 def tune_crf(arguments: Namespace) -> None:
     """search for the CRF settings that suit a segmenter, and save them for --crf"""
-    from caffe_dcn.segmentation import crf_search, evaluation
+    from caffe_dcn.evaluation import crf_search
+    from caffe_dcn.evaluation import masks as evaluation
 
     model, _ = _model_and_options(arguments)
     if model.run.model in DETECTORS:
@@ -117,10 +117,10 @@ def import_(arguments: Namespace) -> None:
 
 def deform(arguments: Namespace) -> None:
     """make convolutions of any prototxt deformable, with offsets that start at zero"""
-    from caffe_dcn.files import require_free
     from caffe_dcn.importing.fork_text import read_bvlc_net
     from caffe_dcn.networks import deforming
-    from caffe_dcn.pycaffe import write_prototxt
+    from caffe_dcn.runtime.files import require_free
+    from caffe_dcn.runtime.pycaffe import write_prototxt
 
     net = read_bvlc_net(arguments.net)
     deformed = deforming.deform(net, arguments.layers, arguments.deformable_group)
@@ -163,8 +163,8 @@ def offsets(arguments: Namespace) -> None:
 
 def check(arguments: Namespace) -> None:
     """compare each layer's results on your GPUs with those on the CPU"""
-    from caffe_dcn import gpu_check
-    from caffe_dcn.devices import usable_gpus
+    from caffe_dcn.evaluation import gpu_check
+    from caffe_dcn.runtime.devices import usable_gpus
 
     wrong = 0
     for gpu in usable_gpus(arguments.gpu or ()):

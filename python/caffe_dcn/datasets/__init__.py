@@ -8,7 +8,7 @@ from caffe_dcn.datasets.coco import Coco, coco_splits
 from caffe_dcn.datasets.dataset import Dataset, numbered_classes
 from caffe_dcn.datasets.lists import ListDataset
 from caffe_dcn.datasets.voc import BOX_LISTS, MASK_LISTS, Voc, VocDetection, voc_folders
-from caffe_dcn.errors import DcnError
+from caffe_dcn.runtime.errors import DcnError
 
 
 def open_masks(root: Path, classes: list[str] | None = None) -> Dataset:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from caffe_dcn.datasets.dataset import Dataset, Entry, Labelled, Size
-from caffe_dcn.errors import DcnError
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
 
 BACKGROUND = "background"
 ANY_OBJECT = [BACKGROUND, "object"]

@@ -19,9 +19,9 @@ from caffe_dcn.datasets.boxes import (
     require_size,
 )
 from caffe_dcn.datasets.dataset import Entry, Size, is_background
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.files import within_limit
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.files import within_limit
+from caffe_dcn.runtime.pycaffe import Message
 
 
 def coco_splits(root: Path) -> dict[str, Path]:

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.files import within_limit
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.files import within_limit
+from caffe_dcn.runtime.pycaffe import Message
 
 IGNORED = 255
 """The label of pixels that count for nothing, whichever value the user's masks give them."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_dcn.errors import DcnError
-from caffe_dcn.images import Levels, is_deep, opened, upright_values
-from caffe_dcn.parallel import map_ahead
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.images import Levels, is_deep, opened, upright_values
+from caffe_dcn.runtime.parallel import map_ahead
 
 _STRAY_PERCENT = 0.01  # of a photo's pixels, at each end: a sensor's dead and hot ones
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from caffe_dcn.datasets.dataset import Entry, read_classes, read_lines
 from caffe_dcn.datasets.masks import MaskDataset
-from caffe_dcn.errors import DcnError
+from caffe_dcn.runtime.errors import DcnError
 
 
 class ListDataset(MaskDataset):

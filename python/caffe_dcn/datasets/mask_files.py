@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from caffe_dcn.errors import DcnError
-from caffe_dcn.images import opened, upright_values
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.images import opened, upright_values
 
 Colour = tuple[int, ...]
 Palette = dict[int, Colour]

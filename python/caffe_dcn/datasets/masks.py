@@ -6,9 +6,9 @@ import numpy as np
 
 from caffe_dcn.datasets.dataset import IGNORED, Dataset, Entry, Labelled, Size
 from caffe_dcn.datasets.mask_files import Palettes, read_mask
-from caffe_dcn.errors import DcnError
-from caffe_dcn.images import encode_png
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.images import encode_png
+from caffe_dcn.runtime.pycaffe import Message
 
 
 class MaskDataset(Dataset):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from caffe_dcn.datasets.dataset import Dataset, Entry, Labelled, Size
-from caffe_dcn.errors import DcnError
-from caffe_dcn.images import Levels, read_storable_image
-from caffe_dcn.parallel import map_ahead
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.images import Levels, read_storable_image
+from caffe_dcn.runtime.parallel import map_ahead
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from weakref import WeakValueDictionary
 import lmdb
 from google.protobuf.message import DecodeError
 
-from caffe_dcn.errors import explaining
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.errors import explaining
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
 
 _RECORDS_PER_COMMIT = 32
 

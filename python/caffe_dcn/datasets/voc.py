@@ -17,9 +17,9 @@ from caffe_dcn.datasets.dataset import (
 )
 from caffe_dcn.datasets.masks import MaskDataset
 from caffe_dcn.datasets.voc_xml import Annotation
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.images import has_photo_name
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.images import has_photo_name
+from caffe_dcn.runtime.pycaffe import Message
 
 CLASSES = """background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog
 horse motorbike person pottedplant sheep sofa train tvmonitor"""

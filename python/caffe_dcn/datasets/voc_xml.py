@@ -7,9 +7,9 @@ from lxml import etree
 
 from caffe_dcn.datasets.boxes import Object, class_name, numbers, require_pixels, require_size
 from caffe_dcn.datasets.dataset import Size
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.files import within_limit
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.files import within_limit
+from caffe_dcn.runtime.pycaffe import Message
 
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 

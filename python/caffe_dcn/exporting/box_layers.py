@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from caffe_dcn._kernels import anchor_shapes
 from caffe_dcn.exporting.graph import Value
 from caffe_dcn.exporting.map_layers import Converter, Layer
+from caffe_dcn.runtime._kernels import anchor_shapes
 
 Box = tuple[Value, Value]
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from caffe_dcn.exporting.graph import END, Unsupported, Value
-from caffe_dcn.networks.wiring import Window, window_of, window_settings
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.pycaffe import Message
+from caffe_dcn.runtime.wiring import Window, window_of, window_settings
 from caffe_dcn.weights.caffemodel import Array, Shape
 
 

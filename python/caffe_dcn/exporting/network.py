@@ -9,15 +9,15 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.exporting import box_layers, map_layers, region_layers
 from caffe_dcn.exporting.graph import Graph, Unsupported, Value
 from caffe_dcn.exporting.map_layers import Layer, affine_of
-from caffe_dcn.files import require_free, writing
-from caffe_dcn.model import Model
+from caffe_dcn.inference.model import Model
 from caffe_dcn.networks.blocks import INPUT
-from caffe_dcn.networks.rpn import ROIS
-from caffe_dcn.pycaffe import Message, Net
+from caffe_dcn.networks.heads.rpn import ROIS
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.files import require_free, writing
+from caffe_dcn.runtime.pycaffe import Message, Net
 
 _OPSET, _IR_VERSION = 19, 9  # the first with DeformConv
 _PRODUCER = "caffe-dcn"

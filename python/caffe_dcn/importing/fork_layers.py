@@ -5,11 +5,11 @@ from typing import Any
 
 import yaml
 
-from caffe_dcn import run
-from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.importing.rcnn_config import RcnnConfig, load_yaml
-from caffe_dcn.networks.wiring import DEFORMABLE, producer, runs_in, window_of
-from caffe_dcn.pycaffe import Message, caffe, caffe_pb2
+from caffe_dcn.runs import run
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2
+from caffe_dcn.runtime.wiring import DEFORMABLE, producer, runs_in, window_of
 
 _ONLY_REPORTING = "SegAccuracy", "MatWrite", "Silence"
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
-from caffe_dcn.networks.detectors import BOXES, CLASS_PROBABILITIES
-from caffe_dcn.networks.rpn import IMAGE_INFO, ROIS
-from caffe_dcn.networks.wiring import (
+from caffe_dcn.networks.heads.detectors import BOXES, CLASS_PROBABILITIES
+from caffe_dcn.networks.heads.rpn import IMAGE_INFO, ROIS
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.wiring import (
     ancestors,
     descendants,
     rename_blob,
@@ -15,7 +16,6 @@ from caffe_dcn.networks.wiring import (
     window_of,
     window_settings,
 )
-from caffe_dcn.pycaffe import Message, caffe_pb2
 
 # These read a network's result, and are no part of it.
 _READERS = "Accuracy", "ArgMax", "DenseCRF", "SmoothL1Loss", "Softmax", "SoftmaxWithLoss"

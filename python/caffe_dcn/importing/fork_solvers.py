@@ -1,8 +1,8 @@
 """Another Caffe's solver, as a run folder needs it."""
 
-from caffe_dcn import run
-from caffe_dcn.blueprint import make_solver
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.recipes.blueprint import make_solver
+from caffe_dcn.runs import run
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
 
 _SCHEDULE = """base_lr lr_policy gamma power stepsize stepvalue max_iter iter_size momentum
 momentum2 delta rms_decay weight_decay regularization_type clip_gradients

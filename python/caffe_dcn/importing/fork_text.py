@@ -7,8 +7,8 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2, text_format
 
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.pycaffe import Message, caffe_pb2, edited_schema, read_text, upgraded
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2, edited_schema, read_text, upgraded
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _BOOL, _FLOAT, _INT, _TEXT = (

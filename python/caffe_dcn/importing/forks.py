@@ -6,10 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from caffe_dcn import run
-from caffe_dcn.blueprint import make_solver
 from caffe_dcn.datasets.dataset import IGNORED
-from caffe_dcn.errors import DcnError
 from caffe_dcn.importing import fork_networks
 from caffe_dcn.importing.fork_layers import convert
 from caffe_dcn.importing.fork_solvers import moved_solver, run_solver
@@ -18,12 +15,15 @@ from caffe_dcn.importing.imported import Imported
 from caffe_dcn.importing.input_scaling import InputScaling, apply_scaling, input_scaling
 from caffe_dcn.importing.rcnn_config import RcnnConfig
 from caffe_dcn.networks.blocks import FROZEN
-from caffe_dcn.networks.detectors import CLASS_PROBABILITIES
-from caffe_dcn.networks.wiring import DEFORMABLE, producer
-from caffe_dcn.options import DETECTORS, NewOptions
-from caffe_dcn.preprocessing import Preprocessing
-from caffe_dcn.pycaffe import Message, caffe, caffe_pb2, make_net
+from caffe_dcn.networks.heads.detectors import CLASS_PROBABILITIES
+from caffe_dcn.recipes.blueprint import make_solver
+from caffe_dcn.recipes.options import DETECTORS, NewOptions
 from caffe_dcn.recipes.papers import paper_recipe
+from caffe_dcn.runs import run
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2, make_net
+from caffe_dcn.runtime.wiring import DEFORMABLE, producer
 from caffe_dcn.weights.caffemodel import (
     read_caffemodel,
     require_none_dropped,

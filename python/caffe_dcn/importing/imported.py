@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from caffe_dcn.datasets.dataset import IGNORED
-from caffe_dcn.preprocessing import Preprocessing
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.pycaffe import Message
 from caffe_dcn.weights.caffemodel import Weights
 
 

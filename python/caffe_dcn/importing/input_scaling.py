@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.networks.blocks import INPUT
-from caffe_dcn.networks.wiring import rename_blob
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.wiring import rename_blob
 
 _TRANSFORMING = "Data", "ImageData", "ImageSegData", "MemoryData", "WindowData"
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.preprocessing import Preprocessing
-from caffe_dcn.pycaffe import read_text
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.pycaffe import read_text
 
 _DEVIATIONS = [0.1, 0.1, 0.2, 0.2]
 _OF_BOTH_PHASES = {"SCALES": [600], "MAX_SIZE": 1000, "RPN_NMS_THRESH": 0.7, "RPN_MIN_SIZE": 16}

@@ -3,20 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-from caffe_dcn import run
-from caffe_dcn.errors import DcnError
 from caffe_dcn.importing.imported import Imported
-from caffe_dcn.networks.deeplab import DeepLab
-from caffe_dcn.networks.detectors import DetectorNet
-from caffe_dcn.networks.region_heads import FasterRcnnHead, RegionHead, RfcnHead
-from caffe_dcn.networks.resnet import Form, ResNet
-from caffe_dcn.networks.rpn import Anchors
-from caffe_dcn.options import NewOptions
-from caffe_dcn.preprocessing import Preprocessing
+from caffe_dcn.networks.heads.deeplab import DeepLab
+from caffe_dcn.networks.heads.detectors import DetectorNet
+from caffe_dcn.networks.heads.region_heads import FasterRcnnHead, RegionHead, RfcnHead
+from caffe_dcn.networks.heads.rpn import Anchors
+from caffe_dcn.networks.trunks.pretrained import MEAN_BGR, backbone_of, deformable_settings
+from caffe_dcn.networks.trunks.resnet import Form, ResNet
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.papers import paper_recipe
+from caffe_dcn.runs import run
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.errors import DcnError
 from caffe_dcn.weights.caffemodel import Weights
 from caffe_dcn.weights.mxnet import caffe_weights, read_params
-from caffe_dcn.weights.pretrained import MEAN_BGR, backbone_of, deformable_settings
 
 _MODEL_OF_LAYER = {"score": "deeplab", "rfcn_cls": "rfcn", "fc_new_1": "faster-rcnn"}
 _CITYSCAPES_CLASSES, _COCO_ANCHORS = 19, 12

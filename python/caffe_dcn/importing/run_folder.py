@@ -5,24 +5,24 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from caffe_dcn import run
-from caffe_dcn.creation import store_splits, with_dataset
+from caffe_dcn.creating.new_run import store_splits, with_dataset
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.boxes import BACKGROUND
 from caffe_dcn.datasets.dataset import Dataset, numbered_classes, read_classes
 from caffe_dcn.datasets.usual_classes import USUAL_CLASSES
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.files import writing_folder
 from caffe_dcn.importing.forks import Told, import_prototxts
 from caffe_dcn.importing.imported import Imported
 from caffe_dcn.importing.release import import_checkpoint
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
-from caffe_dcn.networks.detectors import CLASS_PROBABILITIES
-from caffe_dcn.networks.wiring import ancestors
-from caffe_dcn.options import DETECTORS, NewOptions
-from caffe_dcn.pycaffe import Net, caffe, make_net, save_net, write_prototxt
+from caffe_dcn.networks.heads.detectors import CLASS_PROBABILITIES
+from caffe_dcn.networks.initial_weights import followers, new_layers
+from caffe_dcn.recipes.options import DETECTORS, NewOptions
+from caffe_dcn.runs import run
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.files import writing_folder
+from caffe_dcn.runtime.pycaffe import Net, caffe, make_net, save_net, write_prototxt
+from caffe_dcn.runtime.wiring import ancestors
 from caffe_dcn.weights.caffemodel import assign, require_finite, write_caffemodel
-from caffe_dcn.weights.initial import followers, new_layers
 
 _FIRST_SNAPSHOT = f"{run.SNAPSHOT_PREFIX}_iter_0.caffemodel"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from caffe_dcn.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe
 
 NetSpec = Any
 Top = Any

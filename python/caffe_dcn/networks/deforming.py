@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from math import prod
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.networks.blocks import USUAL_OFFSETS
-from caffe_dcn.networks.wiring import DEFORMABLE, window_of
-from caffe_dcn.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
+from caffe_dcn.runtime.wiring import DEFORMABLE, window_of
 
 _KEEPING_CHANNELS = """BatchNorm Bias Crop Dropout ELU Eltwise Interp LRN Pooling Power PReLU ReLU
 Scale Sigmoid Split TanH"""

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.dataset import IGNORED, is_background
-from caffe_dcn.images import Pixels, decode
 from caffe_dcn.offsets.fields import Field, Sampler
-from caffe_dcn.options import DETECTORS
-from caffe_dcn.pycaffe import Message
-from caffe_dcn.split import Split
+from caffe_dcn.recipes.options import DETECTORS
+from caffe_dcn.runs.split import Split
+from caffe_dcn.runtime.images import Pixels, decode
+from caffe_dcn.runtime.pycaffe import Message
 
 SIZES = "small", "medium", "large", "background"
 _PAPERS_LIMITS = 96**2, 224**2  # of the area, in pixels of the network's input

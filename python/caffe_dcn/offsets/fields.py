@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from caffe_dcn.detection.detector import Detector
-from caffe_dcn.errors import DcnError
-from caffe_dcn.images import Pixels
+from caffe_dcn.inference.detector import Detector
+from caffe_dcn.inference.segmenter import Segmenter
 from caffe_dcn.networks.blocks import INPUT
-from caffe_dcn.networks.wiring import DEFORMABLE, window_of, window_settings
-from caffe_dcn.pycaffe import Message
-from caffe_dcn.segmentation.segmenter import Segmenter
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.images import Pixels
+from caffe_dcn.runtime.pycaffe import Message
+from caffe_dcn.runtime.wiring import DEFORMABLE, window_of, window_settings
 
 Points = NDArray[np.floating]  # with y and x along the last axis
 

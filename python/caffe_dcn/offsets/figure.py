@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, PngImagePlugin
 
-from caffe_dcn._kernels import nms
-from caffe_dcn.detection.detector import Detector
-from caffe_dcn.errors import DcnError
-from caffe_dcn.files import require_free, writing
-from caffe_dcn.fonts import lettering
-from caffe_dcn.images import Pixels
-from caffe_dcn.networks.detectors import CLASS_PROBABILITIES
+from caffe_dcn.inference.detector import Detector
+from caffe_dcn.inference.fonts import lettering
+from caffe_dcn.networks.heads.detectors import CLASS_PROBABILITIES
 from caffe_dcn.offsets.fields import Points, Sampler, trace
+from caffe_dcn.runtime._kernels import nms
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.files import require_free, writing
+from caffe_dcn.runtime.images import Pixels
 
 _SIGNATURE = "Software", "caffe-dcn offsets"
 _PANELS, _STACKED_LAYERS = 3, 3

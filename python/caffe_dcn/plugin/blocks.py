@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from caffe_dcn.errors import DcnError
+from caffe_dcn.runtime.errors import DcnError
 
 _BLOCK = re.compile(r"^(//|#) BEGIN caffe-dcn\n(.*?)^\1 END caffe-dcn\n", re.DOTALL | re.MULTILINE)
 

@@ -6,10 +6,10 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from caffe_dcn.errors import DcnError
-from caffe_dcn.files import writing
 from caffe_dcn.plugin.blocks import without_our_blocks
 from caffe_dcn.plugin.overlay import RECORD, overlay, read_record, rewritten
+from caffe_dcn.runtime.errors import DcnError
+from caffe_dcn.runtime.files import writing
 
 Changes = dict[str, bytes | None]  # the new contents of each path, or None to delete it
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from caffe_dcn.errors import DcnError, explaining
 from caffe_dcn.plugin.blocks import without_our_blocks
 from caffe_dcn.plugin.edits import all_edits
 from caffe_dcn.plugin.proto import CAFFE_PROTO, clashes, messages, without_layer
+from caffe_dcn.runtime.errors import DcnError, explaining
 
 RECORD = ".caffe-dcn.json"
 """In a tree that has the plugin: the SHA-256 of each added file, and the edited files' names."""

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.plugin.blocks import Edit, insert
+from caffe_dcn.runtime.errors import DcnError
 
 CAFFE_PROTO = "src/caffe/proto/caffe.proto"
 

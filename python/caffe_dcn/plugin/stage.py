@@ -6,8 +6,8 @@ Usage: python3 -m caffe_dcn.plugin.stage PROJECT CAFFE_TREE DESTINATION
 import sys
 from pathlib import Path
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.plugin.overlay import overlay, read_files
+from caffe_dcn.runtime.errors import DcnError
 
 _FOLDERS = ("include", "src", "tools", "python/caffe")
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from caffe_dcn.datasets.dataset import Size
 from caffe_dcn.datasets.samples import Sample
-from caffe_dcn.images import Levels
-from caffe_dcn.networks.detectors import Sampling
-from caffe_dcn.networks.rpn import STRIDE, Anchors
-from caffe_dcn.options import VGG, NewOptions
-from caffe_dcn.preprocessing import Preprocessing
+from caffe_dcn.networks.heads.detectors import Sampling
+from caffe_dcn.networks.heads.rpn import STRIDE, Anchors
+from caffe_dcn.recipes.options import VGG, NewOptions
 from caffe_dcn.recipes.recipe import Recipe
+from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime.images import Levels
 
 _SHORT_SIDES = (64, 600)  # the least and the most that images are scaled to by default
 _MAX_ASPECT_RATIO = 4

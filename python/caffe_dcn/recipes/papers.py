@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from caffe_dcn.errors import DcnError
 from caffe_dcn.networks.blocks import PUBLISHED_OFFSETS
-from caffe_dcn.networks.detectors import Sampling
-from caffe_dcn.networks.rpn import Anchors
-from caffe_dcn.options import VGG, NewOptions
+from caffe_dcn.networks.heads.detectors import Sampling
+from caffe_dcn.networks.heads.rpn import Anchors
+from caffe_dcn.recipes.options import VGG, NewOptions
 from caffe_dcn.recipes.recipe import Recipe
+from caffe_dcn.runtime.errors import DcnError
 
 # By task and dataset: the short side, the limit of the long one, a usual input and the iterations.
 _DCN = {

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from caffe_dcn.networks.blocks import USUAL_OFFSETS, OffsetLearning
-from caffe_dcn.networks.detectors import Sampling
-from caffe_dcn.networks.region_heads import POOLING_OFFSETS
-from caffe_dcn.networks.rpn import Anchors
+from caffe_dcn.networks.heads.detectors import Sampling
+from caffe_dcn.networks.heads.region_heads import POOLING_OFFSETS
+from caffe_dcn.networks.heads.rpn import Anchors
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from caffe_dcn.errors import DcnError, explaining
-from caffe_dcn.files import writing
-from caffe_dcn.networks.wiring import DEFORMABLE, steering
-from caffe_dcn.pycaffe import Message, Net, caffe_pb2, edited_schema
+from caffe_dcn.runtime.errors import DcnError, explaining
+from caffe_dcn.runtime.files import writing
+from caffe_dcn.runtime.pycaffe import Message, Net, caffe_pb2, edited_schema
+from caffe_dcn.runtime.wiring import DEFORMABLE, steering
 
 Shape = tuple[int, ...]
 Array = NDArray[np.float32]

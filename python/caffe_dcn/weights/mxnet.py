@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from caffe_dcn.errors import DcnError, explaining
+from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.weights.caffemodel import Weights
 
 _LIST_MAGIC = 0x112

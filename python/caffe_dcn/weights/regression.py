@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caffe_dcn.networks.wiring import ancestors
-from caffe_dcn.pycaffe import Message
+from caffe_dcn.runtime.pycaffe import Message
+from caffe_dcn.runtime.wiring import ancestors
 from caffe_dcn.weights.caffemodel import Weights, stored_deviations
 
 

@@ -1,0 +1,1 @@
+"""Making a run folder from a dataset."""

@@ -1,0 +1,1 @@
+"""Scoring a model, tuning its CRF, and checking a GPU."""

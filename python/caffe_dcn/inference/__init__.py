@@ -1,0 +1,1 @@
+"""Trained models, and what they make of a photo."""

@@ -1,0 +1,1 @@
+"""The run folder: its manifest, its preprocessing and its stored data."""

@@ -1,0 +1,1 @@
+"""What everything stands on: errors, files, images, devices, pycaffe and the kernels."""

@@ -1,1 +1,0 @@
-"""Running and scoring segmenters."""

@@ -1,0 +1,1 @@
+"""Training a run folder, alone or on several ranks."""

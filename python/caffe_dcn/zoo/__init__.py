@@ -1,0 +1,1 @@
+"""The prototxts of the papers' models."""
