@@ -16,10 +16,11 @@ from measuring import median_ms, print_heading, print_row
 
 from caffe_dcn.inference.detections import LEAST_SCORE
 from caffe_dcn.inference.detector import Detector
-from caffe_dcn.runs.run import SOLVER, TRAIN_NET, Run
+from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime._kernels import nms
 from caffe_dcn.runtime.images import read_image
 from caffe_dcn.runtime.pycaffe import caffe
+from caffe_dcn.runtime.run_files import SOLVER, TRAIN_NET
 
 BOX_LAYERS = {"Proposal", "AnchorTarget", "ProposalTarget", "BoxAnnotatorOHEM", "DecodeBoxes"}
 STEPS = 20

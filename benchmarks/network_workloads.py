@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from caffe_dcn.datasets.store import write_records
+from caffe_dcn.networks.trunks.names import ALIGNED_INCEPTION, VGG
 from caffe_dcn.networks.trunks.resnet import Form
 from caffe_dcn.recipes.blueprint import Blueprint, make_trunk
-from caffe_dcn.recipes.options import ALIGNED_INCEPTION, VGG, NewOptions
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.papers import paper_recipe
-from caffe_dcn.runs import run
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2, write_prototxt
 from caffe_dcn.zoo.classifiers import LeNet
 
@@ -25,19 +26,21 @@ class Workload:
 
     def write(self, folder: Path) -> None:
         prototxts = self._prototxts()
-        solver = prototxts[run.SOLVER]
+        solver = prototxts[run_files.SOLVER]
         for name in ("iter_size", "weights", "test_iter", "test_interval", "display"):
             solver.ClearField(name)
         # Too low to move the random weights, so that every step does the same work.
         solver.base_lr, solver.relative_to_solver = 1e-9, True
-        for layer in prototxts[run.TRAIN_NET].layer:
+        for layer in prototxts[run_files.TRAIN_NET].layer:
             if layer.type == "Data":
-                layer.data_param.source = str(folder / run.lmdb_name("train"))
-        prototxts[run.DEPLOY_NET].layer[0].input_param.shape[0].dim[0] = 1 if self.options else 64
+                layer.data_param.source = str(folder / run_files.lmdb_name("train"))
+        prototxts[run_files.DEPLOY_NET].layer[0].input_param.shape[0].dim[0] = (
+            1 if self.options else 64
+        )
         for name, message in prototxts.items():
             write_prototxt(message, folder / name)
         (folder / "data").mkdir()
-        write_records(folder / run.lmdb_name("train"), [self._sample()])
+        write_records(folder / run_files.lmdb_name("train"), [self._sample()])
         _write_weights(folder)
 
     def _prototxts(self) -> dict[str, Message]:
@@ -61,7 +64,10 @@ class Workload:
 
 def _write_weights(folder: Path) -> None:
     """Scaled to keep activations near 1, and offsets within a few pixels."""
-    net, random = caffe.Net(str(folder / run.DEPLOY_NET), caffe.TEST), np.random.default_rng(0)
+    net, random = (
+        caffe.Net(str(folder / run_files.DEPLOY_NET), caffe.TEST),
+        np.random.default_rng(0),
+    )
     for name, (weights, *rest) in net.params.items():
         if name.startswith("bn"):
             rest[0].data[...] = rest[1].data[...] = 1
@@ -70,7 +76,7 @@ def _write_weights(folder: Path) -> None:
             gain = 0.02 if name in ("conv1", "conv1_1") else gain
             noise = random.random(weights.data.shape, np.float32) - 0.5
             weights.data[...] = noise * gain * (24 / weights.data[0].size) ** 0.5
-    net.save(str(folder / run.INITIAL_WEIGHTS))
+    net.save(str(folder / run_files.INITIAL_WEIGHTS))
 
 
 def _detector(model: str, backbone: str, checked: str) -> Workload:

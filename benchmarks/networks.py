@@ -21,7 +21,7 @@ from runtimes import onnx_runtime_model, open_vino_model
 from torch_twin import TorchTwin
 
 from caffe_dcn.exporting.network import onnx_model
-from caffe_dcn.runs import run
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt
 from caffe_dcn.runtime.wiring import unread
 
@@ -34,10 +34,10 @@ COLUMNS = (
 def loaded(folder: Path, phase: str, engine: str = "on") -> tuple[Any, Any]:
     """The network after one pass, and for training its solver."""
     os.environ["CAFFE_DCN_ENGINE"] = engine
-    solver = caffe.get_solver(str(folder / run.SOLVER)) if phase == "train" else None
-    net = solver.net if solver else caffe.Net(str(folder / run.DEPLOY_NET), caffe.TEST)
+    solver = caffe.get_solver(str(folder / run_files.SOLVER)) if phase == "train" else None
+    net = solver.net if solver else caffe.Net(str(folder / run_files.DEPLOY_NET), caffe.TEST)
     del os.environ["CAFFE_DCN_ENGINE"]
-    net.copy_from(str(folder / run.INITIAL_WEIGHTS))
+    net.copy_from(str(folder / run_files.INITIAL_WEIGHTS))
     if not solver:
         data = net.blobs["data"].data
         data[...] = np.random.default_rng(0).normal(0, 50, data.shape)

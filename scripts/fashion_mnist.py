@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caffe_dcn.datasets.store import write_records
-from caffe_dcn.runs.run import lmdb_name
 from caffe_dcn.runtime.pycaffe import caffe
+from caffe_dcn.runtime.run_files import lmdb_name
 
 SOURCE = Path("/usr/share/datasets/fashion-mnist")  # the package dataset-fashion-mnist
 ITEM_SIDE = 28

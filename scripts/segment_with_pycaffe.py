@@ -19,11 +19,9 @@ bgr = cv2.imread(photo)
 if bgr is None:
     sys.exit(f"cannot read {photo}")
 height, width = bgr.shape[:2]
-scale = 1
-if settings["short_side"]:
-    scale = min(
-        settings["short_side"] / min(height, width), settings["max_long_side"] / max(height, width)
-    )
+scale = settings["short_side"] / min(height, width) or 1  # 0 turns either rule off
+if settings["max_long_side"]:
+    scale = min(scale, settings["max_long_side"] / max(height, width))
 size = round(width * scale), round(height * scale)
 data = cv2.resize(bgr, size, interpolation=cv2.INTER_LINEAR_EXACT) - np.array(settings["mean_bgr"])
 

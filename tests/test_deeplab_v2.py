@@ -17,7 +17,7 @@ from caffe_dcn.networks.trunks.aligned_inception import AlignedInception
 from caffe_dcn.networks.trunks.pretrained import load_pretrained
 from caffe_dcn.networks.trunks.resnet import Form, ResNet
 from caffe_dcn.networks.trunks.vgg import Vgg16
-from caffe_dcn.recipes.options import ATROUS_RATES
+from caffe_dcn.recipes.models import ATROUS_RATES
 from caffe_dcn.runtime.pycaffe import caffe
 from caffe_dcn.zoo.classifiers import AlignedInceptionClassifier
 

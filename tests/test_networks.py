@@ -6,9 +6,9 @@ from nets import feed, make_net
 
 from caffe_dcn.networks import deformable_convolution
 from caffe_dcn.networks.heads.deeplab import DeepLab
+from caffe_dcn.networks.trunks.names import RESNETS
 from caffe_dcn.networks.trunks.pretrained import load_pretrained
 from caffe_dcn.networks.trunks.resnet import DEPTHS, Form, ResNet
-from caffe_dcn.recipes.options import RESNETS
 from caffe_dcn.runtime.pycaffe import caffe
 from caffe_dcn.weights.caffemodel import assign
 

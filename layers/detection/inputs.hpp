@@ -26,8 +26,8 @@ Anchors<Dtype> ReadAnchors(const LayerParameter& layer, const Param& p) {
   Anchors<Dtype> anchors;
   anchors.stride = InRange(layer, "feat_stride", p.feat_stride(), 1, kMaxSize);
   const int base_size = InRange(layer, "base_size", p.base_size(), 1, kMaxSize);
-  for (const float ratio : list("ratio", p.ratio(), {0.5, 1, 2})) {
-    for (const float scale : list("scale", p.scale(), {8, 16, 32})) {
+  for (const float ratio : list("ratio", p.ratio(), kUsualRatios)) {
+    for (const float scale : list("scale", p.scale(), kUsualScales)) {
       anchors.AddShape(base_size, ratio, scale);
       Require(anchors.shapes.back().area() > 0, layer, "ratio ", ratio, " and scale ", scale,
               " give an empty anchor at base_size ", base_size);

@@ -27,8 +27,9 @@ def load(
     """
     from caffe_dcn.inference.detector import Detector
     from caffe_dcn.inference.segmenter import Segmenter
-    from caffe_dcn.recipes.options import DETECTORS
+    from caffe_dcn.recipes.models import MODELS, detects
     from caffe_dcn.runs.run import OTHER_NETWORK, Run
+    from caffe_dcn.runtime.run_files import MANIFEST
 
     with explaining("run and weights must be paths", TypeError):
         folder, file = Path(run), None if weights is None else Path(weights)
@@ -38,7 +39,9 @@ def load(
         opened = Run.open(folder)
     if opened.model == OTHER_NETWORK:
         raise DcnError(f"{run} is neither a segmenter nor a detector; run it with pycaffe")
-    kind = Detector if opened.model in DETECTORS else Segmenter
+    if opened.model not in MODELS:
+        raise DcnError(f"{folder / MANIFEST} names no known model: {opened.model}")
+    kind = Detector if detects(opened.model) else Segmenter
     return kind(opened, file, gpu)
 
 

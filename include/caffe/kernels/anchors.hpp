@@ -8,6 +8,9 @@
 
 namespace caffe::dcn {
 
+// Faster R-CNN's, for a layer that names none.
+inline const std::vector<float> kUsualRatios = {0.5, 1, 2}, kUsualScales = {8, 16, 32};
+
 // The reference boxes of a feature map are numbered as the network's outputs are laid out: by
 // shape, then row, then column.
 struct AnchorGrid {

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import caffe_dcn
 from caffe_dcn.cli import commands
+from caffe_dcn.networks.trunks.names import BACKBONES
 from caffe_dcn.plugin import install
-from caffe_dcn.recipes.options import ATROUS_RATES, BACKBONES, MODELS, SCHEDULES, NewOptions
+from caffe_dcn.recipes.models import ATROUS_RATES, MODELS
+from caffe_dcn.recipes.options import SCHEDULES, NewOptions
 
 
 def _whole_number(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:

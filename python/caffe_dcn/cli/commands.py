@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import caffe_dcn
-from caffe_dcn.recipes.options import DETECTORS, NewOptions
+from caffe_dcn.recipes.models import detects
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.runtime.errors import DcnError
 
 INTERRUPTED = 130
@@ -20,10 +21,14 @@ _DETECTOR_OPTIONS, _SEGMENTER_OPTIONS = ("scales", "box_average", "min_score", "
 
 def new(arguments: Namespace) -> None:
     """make a run folder from a dataset"""
-    from caffe_dcn.creating.new_run import create_run
-    from caffe_dcn.networks.trunks.pretrained import default_backbone
+    from caffe_dcn.creating.new_run import create_run, weights_source
+    from caffe_dcn.networks.trunks.pretrained import stored_backbone
 
-    arguments.backbone = arguments.backbone or default_backbone(arguments.weights)
+    arguments.backbone = (
+        arguments.backbone
+        or stored_backbone(weights_source(arguments.weights))
+        or NewOptions.backbone
+    )
     options = NewOptions(**{f.name: getattr(arguments, f.name) for f in fields(NewOptions)})
     create_run(options, arguments.data, arguments.out, arguments.gpu)
     print(f"Made {arguments.out}. Next: caffe-dcn train {shlex.quote(str(arguments.out))}")
@@ -47,7 +52,7 @@ def evaluate(arguments: Namespace) -> None:
     from caffe_dcn.evaluation import boxes, masks
 
     model, options = _model_and_options(arguments)
-    task = boxes if model.run.model in DETECTORS else masks
+    task = boxes if detects(model.run.model) else masks
     report = task.evaluate(model, arguments.split, arguments.data, **options)
     if arguments.json:
         _print_json(report, arguments.split, model.weights)
@@ -69,7 +74,7 @@ def predict(arguments: Namespace) -> None:
 
     model, options = _model_and_options(arguments)
     outcome = prediction.predict(model, arguments.images, arguments.out, **options)
-    what, count = "detections" if model.run.model in DETECTORS else "masks", outcome.written
+    what, count = "detections" if detects(model.run.model) else "masks", outcome.written
     print(f"Wrote {what} and overlays of {count} image{'s' * (count != 1)} to {arguments.out}")
     if outcome.subfolders:
         print("Subfolders are read only if you name them:", *outcome.subfolders, sep="\n  ")
@@ -89,7 +94,7 @@ def tune_crf(arguments: Namespace) -> None:
     from caffe_dcn.evaluation import masks as evaluation
 
     model, _ = _model_and_options(arguments)
-    if model.run.model in DETECTORS:
+    if detects(model.run.model):
         raise DcnError(f"the CRF is for segmenters, and {arguments.run} is a detector")
     split = evaluation.open_split(model.run, arguments.split, arguments.data)
     outcome = crf_search.tune_crf(model, split, arguments.images)
@@ -185,7 +190,7 @@ def _model_and_options(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
     model = caffe_dcn.load(arguments.run, arguments.weights, arguments.gpu)
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     own, foreign = _DETECTOR_OPTIONS, _SEGMENTER_OPTIONS
-    if model.run.model not in DETECTORS:
+    if not detects(model.run.model):
         own, foreign = foreign, own  # type: ignore[assignment]
     if misplaced := [name for name in foreign if name in given]:
         raise DcnError(f"--{misplaced[0].replace('_', '-')} does not apply to {model.run.model}")

@@ -8,10 +8,10 @@ from caffe_dcn.evaluation.confusion import Confusion
 from caffe_dcn.evaluation.masks import figures
 from caffe_dcn.inference.segmenter import Segmenter, best_class
 from caffe_dcn.inference.tuned_crf import TunedCrf
-from caffe_dcn.runs.run import CRF
 from caffe_dcn.runs.split import Split
 from caffe_dcn.runtime.errors import DcnError
 from caffe_dcn.runtime.images import decode
+from caffe_dcn.runtime.run_files import CRF
 
 _GRID = {"bi_w": range(3, 7), "bi_xy_std": range(30, 101, 10), "bi_rgb_std": range(3, 7)}
 _MOST_IMAGES = 100

@@ -48,7 +48,7 @@ def _decode_boxes(layer: Layer) -> Value:
 def _proposal(layer: Layer) -> list[Value]:
     p, (probabilities, deltas, info) = layer.definition.proposal_param, layer.bottoms
     graph, (size, scale) = info.graph, _image(info)
-    shapes = anchor_shapes(p.base_size, p.ratio or (0.5, 1, 2), p.scale or (8, 16, 32))
+    shapes = anchor_shapes(p.base_size, p.ratio, p.scale)
     classes = layer.shapes[0][1] // len(shapes)
 
     # Axes: anchor shape, cell, and x and y or the deltas.

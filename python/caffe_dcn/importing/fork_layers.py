@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from caffe_dcn.importing.rcnn_config import RcnnConfig, load_yaml
-from caffe_dcn.runs import run
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2
 from caffe_dcn.runtime.wiring import DEFORMABLE, producer, runs_in, window_of
@@ -152,7 +152,7 @@ class _Conversion:
         if len(layer.top) != 3:
             raise DcnError("only end-to-end training is matched, with data, im_info and gt_boxes")
         settings = {
-            "source": run.lmdb_name("train"),
+            "source": run_files.lmdb_name("train"),
             "mean_value": self._config["PIXEL_MEANS"],
             "short_side": self._config["TRAIN.SCALES"][0],
             "max_long_side": self._config["TRAIN.MAX_SIZE"],
@@ -168,7 +168,7 @@ class _Conversion:
         if any(it != _PIXEL_LABELS for it in images.label_type) and self._training:
             raise DcnError("only label_type: PIXEL has a counterpart")
         settings = {
-            "source": run.lmdb_name("train"),
+            "source": run_files.lmdb_name("train"),
             "batch_size": layer.image_data_param.batch_size,
             "crop_height": (given.crop_height or [given.crop_size])[0],
             "crop_width": (given.crop_width or [given.crop_size])[0],

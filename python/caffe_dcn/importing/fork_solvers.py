@@ -1,7 +1,7 @@
 """Another Caffe's solver, as a run folder needs it."""
 
 from caffe_dcn.recipes.blueprint import make_solver
-from caffe_dcn.runs import run
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
 
 _SCHEDULE = """base_lr lr_policy gamma power stepsize stepvalue max_iter iter_size momentum
@@ -20,8 +20,8 @@ def moved_solver(theirs: Message) -> Message:
     has_tests = bool(solver.test_iter)
     for name in ("net", "net_param", "train_net", "train_net_param", "weights", "solver_mode"):
         solver.ClearField(name)
-    setattr(solver, "net" if has_tests else "train_net", run.TRAIN_NET)
-    solver.relative_to_solver, solver.snapshot_prefix = True, run.SNAPSHOT_PREFIX
+    setattr(solver, "net" if has_tests else "train_net", run_files.TRAIN_NET)
+    solver.relative_to_solver, solver.snapshot_prefix = True, run_files.SNAPSHOT_PREFIX
     return solver
 
 

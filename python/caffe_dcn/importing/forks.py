@@ -17,10 +17,12 @@ from caffe_dcn.importing.rcnn_config import RcnnConfig
 from caffe_dcn.networks.blocks import FROZEN
 from caffe_dcn.networks.heads.detectors import CLASS_PROBABILITIES
 from caffe_dcn.recipes.blueprint import make_solver
-from caffe_dcn.recipes.options import DETECTORS, NewOptions
+from caffe_dcn.recipes.models import detects
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.papers import paper_recipe
-from caffe_dcn.runs import run
 from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runs.run import OTHER_NETWORK
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.errors import DcnError
 from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2, make_net
 from caffe_dcn.runtime.wiring import DEFORMABLE, producer
@@ -62,16 +64,16 @@ def import_prototxts(files: Sequence[Path], told: Told) -> Imported:
     mines = train and any(it.type == "BoxAnnotatorOHEM" for it in train.layer)
     config = RcnnConfig.read(yml) if yml else RcnnConfig.usual(bool(mines))
     imported = _Import(test, train, solver, config, told, has_yml=bool(yml)).result()
-    if yml and imported.model not in DETECTORS:
+    if yml and not detects(imported.model):
         raise DcnError(f"{yml} is for a detector, and this network is none")
     if caffemodel:
-        stored, deploy = read_caffemodel(caffemodel), imported.prototxts[run.DEPLOY_NET]
+        stored, deploy = read_caffemodel(caffemodel), imported.prototxts[run_files.DEPLOY_NET]
         _follow_stored_borders(imported, stored)
         require_none_dropped(stored, deploy.layer, str(caffemodel))
         imported.weights = fit_regressor(
             weights_of(stored), stored_deviations(stored.layer), deploy
         )
-    if train and imported.model in DETECTORS and config["TRAIN.RPN_NORMALIZE_TARGETS"]:
+    if train and detects(imported.model) and config["TRAIN.RPN_NORMALIZE_TARGETS"]:
         _normalise_rpn(imported, config["TRAIN.RPN_NORMALIZE_STDS"])
     return imported
 
@@ -129,7 +131,9 @@ class _Import:
         deploy = fork_networks.detector(
             [it for it in layers if it.type != "DecodeBoxes"], deviations
         )
-        imported = Imported(model, replace(usual, mean_bgr=scaling.mean), {run.DEPLOY_NET: deploy})
+        imported = Imported(
+            model, replace(usual, mean_bgr=scaling.mean), {run_files.DEPLOY_NET: deploy}
+        )
         if not self.has_yml:
             imported.notes.append(
                 f"Without a .yml file, it has the mean {scaling.mean} and py-faster-rcnn's other "
@@ -155,7 +159,7 @@ class _Import:
                 preprocessing, short_side=data.short_side, max_long_side=data.max_long_side
             )
         return self._finished(
-            Imported("deeplab-v2", preprocessing, {run.DEPLOY_NET: deploy}), scaling
+            Imported("deeplab-v2", preprocessing, {run_files.DEPLOY_NET: deploy}), scaling
         )
 
     def _other(self, lacking: str = "") -> Imported:
@@ -164,13 +168,13 @@ class _Import:
                 lacking
                 or "--data, --classes and --mean are for segmenters and detectors; this is neither"
             )
-        nets = {run.DEPLOY_NET: self.test or self.train, run.TRAIN_NET: self.train}
+        nets = {run_files.DEPLOY_NET: self.test or self.train, run_files.TRAIN_NET: self.train}
         prototxts = {name: self._converted(net) for name, net in nets.items() if net}
         if self.solver:
-            prototxts[run.SOLVER] = moved_solver(self.solver)
+            prototxts[run_files.SOLVER] = moved_solver(self.solver)
         note = "It is neither a segmenter nor a detector, so it runs from pycaffe or `caffe` only"
         notes = [f"{note}{'; ' if lacking else ''}{lacking}."]
-        return Imported(run.OTHER_NETWORK, Preprocessing((0, 0, 0), 0, 0), prototxts, notes=notes)
+        return Imported(OTHER_NETWORK, Preprocessing((0, 0, 0), 0, 0), prototxts, notes=notes)
 
     def _converted(self, net: Message) -> Message:
         if any(it.type == "ImageSegData" for it in net.layer):
@@ -181,22 +185,22 @@ class _Import:
     def _finished(self, imported: Imported, scaling: InputScaling) -> Imported:
         if self.train:
             self._add_training(imported)
-        for name in imported.prototxts.keys() - {run.SOLVER}:
+        for name in imported.prototxts.keys() - {run_files.SOLVER}:
             apply_scaling(imported.prototxts[name], scaling)
         return imported
 
     def _add_training(self, imported: Imported) -> None:
         classes = 0
-        if imported.model in DETECTORS:
-            deploy = make_net(imported.prototxts[run.DEPLOY_NET])
+        if detects(imported.model):
+            deploy = make_net(imported.prototxts[run_files.DEPLOY_NET])
             classes = deploy.blobs[CLASS_PROBABILITIES].shape[1]
         layers = convert(self.train, caffe.TRAIN, self.config, classes)
         fork_networks.name_input(layers)
         for layer in layers:
             if layer.type == "ImageSampleData":
                 layer.image_sample_data_param.align = imported.preprocessing.align
-                layer.image_sample_data_param.source = run.lmdb_name("train")
-            if layer.type == "SoftmaxWithLoss" and imported.model not in DETECTORS:
+                layer.image_sample_data_param.source = run_files.lmdb_name("train")
+            if layer.type == "SoftmaxWithLoss" and not detects(imported.model):
                 # Our records, and the padding of a batch, have one value for it.
                 if layer.loss_param.HasField("ignore_label"):
                     imported.ignore_label = layer.loss_param.ignore_label % 256
@@ -216,14 +220,14 @@ class _Import:
                 f"The solver has no max_iter, so it trains for {solver.max_iter}."
             )
         imported.prototxts |= {
-            run.TRAIN_NET: caffe_pb2.NetParameter(layer=layers),
-            run.SOLVER: solver,
+            run_files.TRAIN_NET: caffe_pb2.NetParameter(layer=layers),
+            run_files.SOLVER: solver,
         }
 
 
 def _normalise_rpn(imported: Imported, deviations: Sequence[float]) -> None:
     """py-R-FCN can learn the RPN's deltas normalised too. A fixed layer multiplies them back."""
-    for name in (run.TRAIN_NET, run.DEPLOY_NET):
+    for name in (run_files.TRAIN_NET, run_files.DEPLOY_NET):
         layers = imported.prototxts[name].layer
         position, proposal = next(it for it in enumerate(layers) if it[1].type == "Proposal")
         regressor = producer(layers, proposal.bottom[1])
@@ -249,7 +253,7 @@ def _normalise_rpn(imported: Imported, deviations: Sequence[float]) -> None:
 def _follow_stored_borders(imported: Imported, stored: Message) -> None:
     """An older port's prototxt may have been trained here, and then the weights say so."""
     borders = {layer.name: stored_border(layer) for layer in stored.layer}
-    for name in imported.prototxts.keys() - {run.SOLVER}:
+    for name in imported.prototxts.keys() - {run_files.SOLVER}:
         for layer in imported.prototxts[name].layer:
             if layer.type == DEFORMABLE and borders.get(layer.name) is not None:
                 layer.deformable_convolution_param.border = borders[layer.name]

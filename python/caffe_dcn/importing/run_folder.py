@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from caffe_dcn.creating.new_run import store_splits, with_dataset
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.boxes import BACKGROUND
 from caffe_dcn.datasets.dataset import Dataset, numbered_classes, read_classes
@@ -16,15 +15,17 @@ from caffe_dcn.importing.release import import_checkpoint
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
 from caffe_dcn.networks.heads.detectors import CLASS_PROBABILITIES
 from caffe_dcn.networks.initial_weights import followers, new_layers
-from caffe_dcn.recipes.options import DETECTORS, NewOptions
-from caffe_dcn.runs import run
+from caffe_dcn.recipes.models import detects
+from caffe_dcn.runs.run import OTHER_NETWORK, Run
+from caffe_dcn.runs.storing import store_splits, with_dataset
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.runtime.files import writing_folder
 from caffe_dcn.runtime.pycaffe import Net, caffe, make_net, save_net, write_prototxt
 from caffe_dcn.runtime.wiring import ancestors
 from caffe_dcn.weights.caffemodel import assign, require_finite, write_caffemodel
 
-_FIRST_SNAPSHOT = f"{run.SNAPSHOT_PREFIX}_iter_0.caffemodel"
+_FIRST_SNAPSHOT = f"{run_files.SNAPSHOT_PREFIX}_iter_0.caffemodel"
 
 
 def import_run(
@@ -37,11 +38,11 @@ def import_run(
 ) -> list[str]:
     """Either makes the whole folder or leaves nothing. Returns notes for the user."""
     with (
-        writing_folder(folder, run.MANIFEST) as draft,
+        writing_folder(folder, run_files.MANIFEST) as draft,
         explaining("the network is not valid", ValueError),
     ):
         imported = _read(files, Told(mean, scale, has_classes=bool(class_file or data)))
-        if imported.model == run.OTHER_NETWORK:
+        if imported.model == OTHER_NETWORK:
             made = _write_other(imported, draft)
         else:
             made = _write_model(imported, draft, files, class_file, data)
@@ -59,16 +60,18 @@ def _read(files: Sequence[Path], told: Told) -> Imported:
     return import_checkpoint(files[0])
 
 
-def _write_other(imported: Imported, folder: Path) -> run.Run:
+def _write_other(imported: Imported, folder: Path) -> Run:
     if imported.weights:
         require_finite(imported.weights, "the checkpoint")
-        nets = (imported.prototxts.get(name) for name in (run.TRAIN_NET, run.DEPLOY_NET))
+        nets = (
+            imported.prototxts.get(name) for name in (run_files.TRAIN_NET, run_files.DEPLOY_NET)
+        )
         layers = {layer.name: layer for net in nets if net for layer in net.layer}
         write_caffemodel(list(layers.values()), imported.weights, folder / _FIRST_SNAPSHOT)
         _note_unused(imported, list(layers))
-        if solver := imported.prototxts.get(run.SOLVER):
+        if solver := imported.prototxts.get(run_files.SOLVER):
             solver.weights.append(_FIRST_SNAPSHOT)
-    return run.Run(folder, imported.model, [], imported.ignore_label, imported.preprocessing)
+    return Run(folder, imported.model, [], imported.ignore_label, imported.preprocessing)
 
 
 def _write_model(
@@ -77,9 +80,9 @@ def _write_model(
     files: Sequence[Path],
     class_file: Path | None,
     data: Path | None,
-) -> run.Run:
+) -> Run:
     caffe.set_random_seed(0)
-    net = make_net(imported.prototxts[run.DEPLOY_NET])
+    net = make_net(imported.prototxts[run_files.DEPLOY_NET])
     count = _class_count(imported, net)
     _write_weights(imported, net, folder)
     names = (
@@ -96,17 +99,14 @@ def _write_model(
             f"the model has {count} classes, but {class_file or data} has {len(names)}. "
             "To learn other classes, import it without them and give the run to new --weights."
         )
-    made = run.Run(folder, imported.model, names, imported.ignore_label, imported.preprocessing)
+    made = Run(folder, imported.model, names, imported.ignore_label, imported.preprocessing)
     if not dataset:
         imported.notes += ["To train it, import it with --data."] * (
-            run.SOLVER in imported.prototxts
+            run_files.SOLVER in imported.prototxts
         )
         return made
-    labels = {} if imported.model in DETECTORS else {"ignore_label": imported.ignore_label}
-    options = NewOptions(imported.model, **labels)  # type: ignore[arg-type]
-    return with_dataset(
-        made, dataset, options.train_split, store_splits(dataset, options, None, folder)
-    )
+    survey = store_splits(dataset, folder, "train", imported.ignore_label)
+    return with_dataset(made, dataset, "train", survey)
 
 
 def _note_unused(imported: Imported, layers: Sequence[str]) -> None:
@@ -116,14 +116,17 @@ def _note_unused(imported: Imported, layers: Sequence[str]) -> None:
 
 def _write_weights(imported: Imported, net: Net, folder: Path) -> None:
     """Weights for every layer make a snapshot. Training may also start from fewer."""
-    layers, trains = imported.prototxts[run.DEPLOY_NET].layer, run.SOLVER in imported.prototxts
+    layers, trains = (
+        imported.prototxts[run_files.DEPLOY_NET].layer,
+        run_files.SOLVER in imported.prototxts,
+    )
     fresh = [it for it in new_layers(layers) if trains and it not in imported.weights]
     sharing = followers(layers)
     optional = [*fresh, *sharing] if imported.weights else list(net.params)
     assign(net, imported.weights | imported.constants, "the checkpoint", optional)
     _note_unused(imported, list(net.params))
     if trains:
-        save_net(net, folder / run.INITIAL_WEIGHTS)
+        save_net(net, folder / run_files.INITIAL_WEIGHTS)
     if not imported.weights:
         imported.notes.append("There are no weights; import a caffemodel with it to run it.")
     elif untrained := [it for it in fresh if it not in sharing]:
@@ -133,7 +136,7 @@ def _write_weights(imported: Imported, net: Net, folder: Path) -> None:
 
 
 def _class_count(imported: Imported, net: Net) -> int:
-    if imported.model in DETECTORS:
+    if detects(imported.model):
         return int(net.blobs[CLASS_PROBABILITIES].shape[1])
     _, classes, *size = net.blobs[PROBABILITIES].shape
     if size != list(net.blobs[INPUT].shape)[2:]:
@@ -147,7 +150,7 @@ def _listed_classes(file: Path, count: int, imported: Imported) -> list[str]:
     if str(file) in USUAL_CLASSES and not file.is_file():
         return USUAL_CLASSES[str(file)]
     names = read_classes(file, 1, sys.maxsize)
-    lacks_background = imported.model in DETECTORS and len(names) == count - 1
+    lacks_background = detects(imported.model) and len(names) == count - 1
     return [BACKGROUND, *names] if lacks_background else names
 
 
@@ -165,10 +168,10 @@ def _usual_classes(files: Sequence[Path], count: int, imported: Imported) -> lis
 
 def _open_dataset(data: Path, names: list[str], imported: Imported) -> Dataset:
     """With its labels in the model's order."""
-    if imported.model not in DETECTORS:
+    if not detects(imported.model):
         return open_masks(data, names)
     # A mask holds the model's own indices, but boxes have only names.
-    scoring = ancestors(imported.prototxts[run.DEPLOY_NET].layer, [CLASS_PROBABILITIES])
+    scoring = ancestors(imported.prototxts[run_files.DEPLOY_NET].layer, [CLASS_PROBABILITIES])
     classifier = [it.name for it in scoring if it.type in ("Convolution", "InnerProduct")]
     if not names and all(it in imported.weights for it in classifier):
         raise DcnError(

@@ -14,9 +14,10 @@ from caffe_dcn.networks.blocks import INPUT
 from caffe_dcn.networks.heads.detectors import BOXES, CLASS_PROBABILITIES
 from caffe_dcn.networks.heads.rpn import IMAGE_INFO, ROIS
 from caffe_dcn.runs.preprocessing import Preprocessing
-from caffe_dcn.runs.run import PROPOSER, Run
+from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime.errors import DcnError, explaining, flag
 from caffe_dcn.runtime.images import Pixels
+from caffe_dcn.runtime.run_files import PROPOSER
 
 _MAX_SCALE = 2**14
 

@@ -13,11 +13,12 @@ from weakref import WeakSet
 import numpy as np
 from PIL import Image
 
-from caffe_dcn.runs.run import DEPLOY_NET, MANIFEST, Run
+from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime.devices import running_on
 from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.runtime.images import Pixels, read_image, to_rgb
 from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt
+from caffe_dcn.runtime.run_files import DEPLOY_NET, MANIFEST
 from caffe_dcn.weights.caffemodel import load_caffemodel
 
 Photo = Pixels | Image.Image | str | os.PathLike[str]

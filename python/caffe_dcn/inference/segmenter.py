@@ -10,9 +10,9 @@ from caffe_dcn.inference.crf import dense_crf
 from caffe_dcn.inference.model import Model, Photo
 from caffe_dcn.inference.tuned_crf import TunedCrf
 from caffe_dcn.networks.blocks import INPUT, PROBABILITIES
-from caffe_dcn.runs.run import CRF
 from caffe_dcn.runtime.errors import DcnError, explaining, flag
 from caffe_dcn.runtime.images import Pixels
+from caffe_dcn.runtime.run_files import CRF
 from caffe_dcn.runtime.wiring import producer
 
 Planes = NDArray[np.float32]

@@ -7,10 +7,11 @@ import numpy as np
 
 from caffe_dcn.datasets.store import image_digest
 from caffe_dcn.inference.crf import dense_crf
-from caffe_dcn.runs.run import CRF, Run
+from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.runtime.files import within_limit, write_text
 from caffe_dcn.runtime.pycaffe import Message
+from caffe_dcn.runtime.run_files import CRF
 
 
 @dataclass(frozen=True)

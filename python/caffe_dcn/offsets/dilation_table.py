@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from caffe_dcn.datasets import open_boxes, open_masks
 from caffe_dcn.datasets.dataset import IGNORED, is_background
 from caffe_dcn.offsets.fields import Field, Sampler
-from caffe_dcn.recipes.options import DETECTORS
+from caffe_dcn.recipes.models import detects
 from caffe_dcn.runs.split import Split
 from caffe_dcn.runtime.images import Pixels, decode
 from caffe_dcn.runtime.pycaffe import Message
@@ -63,7 +63,7 @@ class _LayerFigures:
 def report(sampler: Sampler, split: str, data: Path | None) -> dict[str, Any]:
     """What `--json` prints."""
     run = sampler.model.run
-    dataset = (open_boxes if run.model in DETECTORS else open_masks)(data) if data else None
+    dataset = (open_boxes if detects(run.model) else open_masks)(data) if data else None
     images = Split(run, split, dataset)
     layers = _measure(sampler, images)
     areas = max((it.areas() for it in layers.values()), key=len, default=np.empty(0))

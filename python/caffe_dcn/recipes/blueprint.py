@@ -5,27 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from caffe_dcn.networks.heads.deeplab import DeepLab
-from caffe_dcn.networks.heads.deeplab_v2 import STRIDE, DeepLabV2
-from caffe_dcn.networks.heads.detectors import DetectorNet
-from caffe_dcn.networks.heads.region_heads import FasterRcnnHead, RegionHead, RfcnHead
 from caffe_dcn.networks.trunks.aligned_inception import AlignedInception
+from caffe_dcn.networks.trunks.names import ALIGNED_INCEPTION, VGG
 from caffe_dcn.networks.trunks.pretrained import MEAN_BGR
 from caffe_dcn.networks.trunks.resnet import Form, ResNet
 from caffe_dcn.networks.trunks.trunk import Trunk
 from caffe_dcn.networks.trunks.vgg import Vgg16
-from caffe_dcn.recipes.options import ALIGNED_INCEPTION, ATROUS_RATES, VGG, NewOptions
+from caffe_dcn.recipes.models import Network
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.recipe import Recipe
-from caffe_dcn.runs import run
-from caffe_dcn.runs.preprocessing import Preprocessing
+from caffe_dcn.runtime import run_files
 from caffe_dcn.runtime.pycaffe import Message, caffe_pb2, write_prototxt
-
-DEEPLAB_V2_MEAN_BGR = (104.008, 116.669, 122.675)
 
 
 def make_trunk(options: NewOptions, form: Form = Form.MSRA, stem_bias: bool = False) -> Trunk:
     settings: dict[str, Any] = {
-        "output_stride": STRIDE if options.model == "deeplab-v2" else 16,
+        "output_stride": options.kind.output_stride,
         "dilation": options.dilation,
         "deformable_layers": 0 if options.plain else options.deformable_layers,
         # As in the authors' release.
@@ -42,15 +37,15 @@ def make_solver(schedule: dict[str, Any], seed: int) -> Message:
     usual = {
         "type": "FineTune",
         "relative_to_solver": True,
-        "train_net": run.TRAIN_NET,
-        "weights": [run.INITIAL_WEIGHTS],
+        "train_net": run_files.TRAIN_NET,
+        "weights": [run_files.INITIAL_WEIGHTS],
         "momentum": 0.9,
         "weight_decay": 5e-4,
         "random_seed": seed,
         "display": 10,
         "average_loss": 20,
         "snapshot": min(5000, 500 * math.ceil(schedule["max_iter"] / 5000)),
-        "snapshot_prefix": run.SNAPSHOT_PREFIX,
+        "snapshot_prefix": run_files.SNAPSHOT_PREFIX,
     }
     return caffe_pb2.SolverParameter(**usual | schedule)
 
@@ -71,53 +66,35 @@ class Blueprint:
         return prototxts
 
     def prototxts(self) -> dict[str, Message]:
-        network = self._network()
+        network = self.network()
         return {
-            run.TRAIN_NET: network.train_net(self._data()),
-            run.DEPLOY_NET: network.deploy_net(*self.recipe.input_size),
-            run.SOLVER: make_solver(self.recipe.schedule, self.options.seed),
+            run_files.TRAIN_NET: network.train_net(self._data()),
+            run_files.DEPLOY_NET: network.deploy_net(*self.recipe.input_size),
+            run_files.SOLVER: make_solver(self.recipe.schedule, self.options.seed),
         }
 
-    def preprocessing(self) -> Preprocessing:
-        mean = MEAN_BGR[self.form]
-        if self.form is Form.MSRA and self.options.model == "deeplab-v2":
-            mean = DEEPLAB_V2_MEAN_BGR
+    @property
+    def mean_bgr(self) -> tuple[float, float, float]:
+        own = self.options.kind.msra_mean_bgr if self.form is Form.MSRA else None
+        return own or MEAN_BGR[self.form]
+
+    @property
+    def fitted_trunk(self) -> Trunk:
         recipe = self.recipe
-        return Preprocessing(mean, recipe.short_side, recipe.max_long_side, self._network().align)
+        return replace(self.trunk, frozen_stem=recipe.frozen_stem, offset_rate=recipe.offsets.rate)
 
-    def _network(self) -> DeepLab | DeepLabV2 | DetectorNet:
-        options, recipe, lr_mult = self.options, self.recipe, self.recipe.head_lr_mult
-        trunk = replace(self.trunk, frozen_stem=recipe.frozen_stem, offset_rate=recipe.offsets.rate)
-        if options.model == "deeplab":
-            return DeepLab(trunk, self.classes, lr_mult)
-        if options.model == "deeplab-v2":
-            rates = ATROUS_RATES[options.head]
-            return DeepLabV2(trunk, self.classes, rates, options.multi_scale, lr_mult)
+    def network(self) -> Network:
+        return self.options.kind.build(self)
 
-        deformable = not (options.plain or options.plain_pooling)
-        heads: dict[str, RegionHead] = {
-            "faster-rcnn": FasterRcnnHead(
-                self.classes, deformable, lr_mult, recipe.pooling_offsets
-            ),
-            "rfcn": RfcnHead(
-                self.classes, deformable, lr_mult, recipe.pooling_offsets, recipe.score_map_lr_mult
-            ),
-        }
-        return DetectorNet(
-            trunk,
-            self.classes,
-            heads.get(options.model),
-            replace(recipe.anchors, sizes=tuple(options.anchor_sizes or recipe.anchors.sizes)),
-            class_agnostic=options.class_agnostic,
-            fixed_proposals=options.proposals is not None,
-            rpn_lr_mult=lr_mult,
-            sampling=recipe.sampling,
-        )
+    def scaling(self) -> dict[str, Any]:
+        """The fields of the run's Preprocessing."""
+        sides = {"short_side": self.recipe.short_side, "max_long_side": self.recipe.max_long_side}
+        return {"mean_bgr": self.mean_bgr, **sides, "align": self.network().align}
 
     def _data(self) -> dict[str, Any]:
         return {
-            "source": run.lmdb_name(self.options.train_split),
-            "mean_value": list(self.preprocessing().mean_bgr),
+            "source": run_files.lmdb_name(self.options.train_split),
+            "mean_value": list(self.mean_bgr),
             "short_side": self.recipe.short_side,
             "max_long_side": self.recipe.max_long_side,
             **self.recipe.augmentation,

@@ -1,55 +1,34 @@
 """The default recipe: one image a step, with sizes and a schedule that follow from the data."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
 
-from caffe_dcn.datasets.dataset import Size
-from caffe_dcn.datasets.samples import Sample
+from caffe_dcn.datasets.survey import Survey
 from caffe_dcn.networks.heads.detectors import Sampling
 from caffe_dcn.networks.heads.rpn import STRIDE, Anchors
-from caffe_dcn.recipes.options import VGG, NewOptions
+from caffe_dcn.networks.trunks.names import VGG
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.recipe import Recipe
-from caffe_dcn.runs.preprocessing import Preprocessing
-from caffe_dcn.runtime.images import Levels
+from caffe_dcn.runtime._kernels import scaled_size
 
 _SHORT_SIDES = (64, 600)  # the least and the most that images are scaled to by default
 _MAX_ASPECT_RATIO = 4
 _EPOCHS, _MIN_ITERATIONS = 12, 1500
 
 
-@dataclass
-class Survey:
-    """What the training split holds."""
-
-    levels: Levels | None = None
-    sizes: list[Size] = field(default_factory=list)
-    names: dict[Size, str] = field(default_factory=dict)  # of an image of each size
-    classes: set[int] = field(default_factory=set)
-    objects: list[tuple[Size, float, float]] = field(default_factory=list)  # image, height, width
-
-    def add(self, sample: Sample) -> None:
-        self.sizes.append(sample.size)
-        self.names[sample.size] = sample.record.name
-        self.classes |= sample.labelled.classes
-        for it in sample.record.object:
-            if not (it.difficult or it.crowd):
-                self.objects.append((sample.size, it.y2 - it.y1 + 1, it.x2 - it.x1 + 1))
-
-
 def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
     least, most = _SHORT_SIDES
     short_side = options.short_side or min(max(median_low(map(min, survey.sizes)), least), most)
-    scaling = Preprocessing((0, 0, 0), short_side, _MAX_ASPECT_RATIO * short_side)
+    scaling = short_side, _MAX_ASPECT_RATIO * short_side
     by_aspect_ratio = sorted(survey.sizes, key=lambda size: size[1] / size[0])
-    height, width = scaling.scaled_size(*by_aspect_ratio[len(survey.sizes) // 2])
+    height, width = scaled_size(*by_aspect_ratio[len(survey.sizes) // 2], *scaling)
     iterations = options.iterations or max(_MIN_ITERATIONS, _EPOCHS * len(survey.sizes))
 
     recipe = Recipe(
-        short_side,
-        scaling.max_long_side,
+        *scaling,
         (height, width),
         augmentation={
             "min_scale": 0.77,
@@ -65,8 +44,7 @@ def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
             "power": 0.9,
             "clip_gradients": 5,  # one image a step makes for the odd wild gradient
         },
-        # New layers have further to go than pretrained ones; ASPP's many taps get there anyway.
-        head_lr_mult=1 if options.model == "deeplab-v2" else 3,
+        head_lr_mult=options.kind.head_lr_mult,
     )
     if not options.detects:
         return recipe
@@ -76,7 +54,6 @@ def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
         # A few boxes an image are too little to reshape the trunk by: it must move slowly, or it
         # forgets what ImageNet taught it before the head has learnt to read that.
         schedule=recipe.schedule | {"base_lr": 5e-4},
-        head_lr_mult=20,
         # A vote averages 49 maps, each of which gets a 49th of the gradient.
         score_map_lr_mult=200,
         anchors=_anchors(survey, scaling),
@@ -84,9 +61,9 @@ def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
     )
 
 
-def _anchors(survey: Survey, scaling: Preprocessing) -> Anchors:
+def _anchors(survey: Survey, scaling: tuple[int, int]) -> Anchors:
     """Powers of two that span nine tenths of the objects' sizes, and of their shapes."""
-    scales = [scaling.scaled_size(*size)[0] / size[0] for size, _, _ in survey.objects]
+    scales = [scaled_size(*size, *scaling)[0] / size[0] for size, _, _ in survey.objects]
     heights, widths = np.maximum(np.array([box for _, *box in survey.objects]).T * scales, 1)
 
     def octaves(values: np.ndarray, least: int, most: int) -> tuple[int, int]:

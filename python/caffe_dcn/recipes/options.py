@@ -3,26 +3,10 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from caffe_dcn.recipes.models import MODELS, ModelKind
 from caffe_dcn.runtime.errors import DcnError
 
-SEGMENTERS = ("deeplab", "deeplab-v2")
-DETECTORS = ("rpn", "faster-rcnn", "rfcn")
-MODELS = SEGMENTERS + DETECTORS
-RESNETS = ("resnet18", "resnet50", "resnet101")
-ALIGNED_INCEPTION, VGG = "aligned-inception-resnet", "vgg16"
-BACKBONES = (*RESNETS, ALIGNED_INCEPTION, VGG)
-ATROUS_RATES = {"aspp-l": (6, 12, 18, 24), "aspp-s": (2, 4, 8, 12), "largefov": (12,)}
 SCHEDULES = ("voc", "cityscapes", "coco")
-
-_ONLY_FOR = {
-    "ignore_label": SEGMENTERS,
-    "head": ("deeplab-v2",),
-    "multi_scale": ("deeplab-v2",),
-    "anchor_sizes": DETECTORS,
-    "class_agnostic": ("rpn",),
-    "proposals": ("faster-rcnn", "rfcn"),
-    "plain_pooling": ("faster-rcnn", "rfcn"),
-}
 
 
 @dataclass(frozen=True)
@@ -52,13 +36,18 @@ class NewOptions:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            models = _ONLY_FOR.get(field.name, MODELS)
-            if self.model not in models and getattr(self, field.name) != field.default:
+            models = [name for name, it in MODELS.items() if field.name in it.options]
+            if models and self.model not in models and getattr(self, field.name) != field.default:
                 flag = field.name.replace("_", "-")
                 raise DcnError(f"--{flag} is for {', '.join(models)}, not for {self.model}")
-        if self.backbone == VGG and self.model != "deeplab-v2":
-            raise DcnError(f"{VGG} is a trunk for deeplab-v2 only")
+        if self.backbone not in self.kind.backbones:
+            models = [name for name, it in MODELS.items() if self.backbone in it.backbones]
+            raise DcnError(f"{self.backbone} is a trunk for {', '.join(models)} only")
+
+    @property
+    def kind(self) -> ModelKind:
+        return MODELS[self.model]
 
     @property
     def detects(self) -> bool:
-        return self.model in DETECTORS
+        return self.kind.detects

@@ -5,7 +5,8 @@ from dataclasses import replace
 from caffe_dcn.networks.blocks import PUBLISHED_OFFSETS
 from caffe_dcn.networks.heads.detectors import Sampling
 from caffe_dcn.networks.heads.rpn import Anchors
-from caffe_dcn.recipes.options import VGG, NewOptions
+from caffe_dcn.networks.trunks.names import VGG
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.recipe import Recipe
 from caffe_dcn.runtime.errors import DcnError
 
@@ -21,9 +22,10 @@ _GPUS = 8
 
 def paper_recipe(options: NewOptions) -> Recipe:
     key = "detect" if options.detects else "segment", options.paper or ""
-    if key not in _DCN or (options.model == "deeplab-v2" and options.paper != "voc"):
+    is_v2 = options.kind.paper == "deeplab-v2"
+    if key not in _DCN or (is_v2 and options.paper != "voc"):
         raise DcnError(f"there is no published recipe for {options.model} on {options.paper}")
-    recipe = _deeplab_v2(options) if options.model == "deeplab-v2" else _dcn(options, key)
+    recipe = _deeplab_v2(options) if is_v2 else _dcn(options, key)
     recipe = replace(recipe, offsets=PUBLISHED_OFFSETS, pooling_offsets=PUBLISHED_OFFSETS)
     if options.short_side:
         long_side = options.short_side * (recipe.max_long_side or 4) // (recipe.short_side or 1)
@@ -34,7 +36,7 @@ def paper_recipe(options: NewOptions) -> Recipe:
 def _dcn(options: NewOptions, key: tuple[str, str]) -> Recipe:
     short_side, max_long_side, input_size, iterations = _DCN[key]
     iterations = options.iterations or iterations
-    is_rfcn = options.model == "rfcn"
+    mines = options.kind.mines_hard_examples
     return Recipe(
         short_side,
         max_long_side,
@@ -50,7 +52,7 @@ def _dcn(options: NewOptions, key: tuple[str, str]) -> Recipe:
             "gamma": 0.1,
         },
         anchors=Anchors((64, 128, 256, 512)) if options.paper == "coco" else Anchors(),
-        sampling=Sampling(hard_examples=is_rfcn, least_background_iou=0 if is_rfcn else 0.1),
+        sampling=Sampling(hard_examples=mines, least_background_iou=0 if mines else 0.1),
     )
 
 

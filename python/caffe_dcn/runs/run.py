@@ -5,30 +5,15 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from caffe_dcn.recipes.options import MODELS
 from caffe_dcn.runs.preprocessing import Preprocessing
 from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.runtime.files import within_limit, write_text
+from caffe_dcn.runtime.run_files import MANIFEST, SNAPSHOT_PREFIX, lmdb_name
 
 FORMAT_VERSION = 1
 
-MANIFEST = "run.json"
-SOLVER = "solver.prototxt"
-TRAIN_NET = "train.prototxt"
-DEPLOY_NET = "deploy.prototxt"
-INITIAL_WEIGHTS = "initial.caffemodel"
-SNAPSHOT_PREFIX = "snapshots/model"
-LOG = "train.log"
-LOSS_CURVE = "loss.png"
-PROPOSER = "proposer"
-CRF = "crf.json"
-
 OTHER_NETWORK = "other"
 """The model of an imported run that is neither a segmenter nor a detector."""
-
-
-def lmdb_name(split: str) -> str:
-    return f"data/{split}.lmdb"
 
 
 @dataclass(frozen=True)
@@ -43,8 +28,8 @@ class Run:
     split_category_ids: dict[str, list[int | None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.model not in (*MODELS, OTHER_NETWORK):
-            raise ValueError(f"there is no model {self.model!r}")
+        if type(self.model) is not str:
+            raise ValueError(f"model must be a name, got {self.model!r}")
         if type(self.classes) is not list or not all(type(it) is str and it for it in self.classes):
             raise ValueError("classes must be a list of names")
         if len(set(self.classes)) < len(self.classes):

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from caffe_dcn.datasets.dataset import Dataset
 from caffe_dcn.datasets.samples import SplitReader
 from caffe_dcn.datasets.store import StoredRecords, image_digest
-from caffe_dcn.runs.run import TRAIN_NET, Run, lmdb_name
+from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime.errors import DcnError
 from caffe_dcn.runtime.images import Pixels, decode
 from caffe_dcn.runtime.parallel import map_ahead
 from caffe_dcn.runtime.progress import image_progress
 from caffe_dcn.runtime.pycaffe import Message, caffe_pb2, read_prototxt
+from caffe_dcn.runtime.run_files import TRAIN_NET, lmdb_name
 from caffe_dcn.runtime.wiring import runs_in
 
 

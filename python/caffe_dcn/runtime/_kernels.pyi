@@ -3,6 +3,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+USUAL_RATIOS: tuple[float, ...]
+USUAL_SCALES: tuple[float, ...]
+
 def scaled_size(height: int, width: int, short_side: int, max_long_side: int) -> tuple[int, int]:
     """As the data layer scales an image. 0 turns either rule off."""
 
@@ -18,7 +21,7 @@ def nms(boxes: ArrayLike, scores: ArrayLike, threshold: float) -> NDArray[np.int
 def anchor_shapes(
     base_size: int, ratios: Sequence[float], scales: Sequence[float]
 ) -> NDArray[np.float32]:
-    """The anchors of a map's first cell, of shape (ratios x scales, 4)."""
+    """Those of a first cell, of shape (ratios x scales, 4). An empty list means the usual."""
 
 def dense_crf(
     image: NDArray[np.float32],

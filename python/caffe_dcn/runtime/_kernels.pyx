@@ -15,6 +15,8 @@ cdef extern from "caffe/kernels/box_overlaps.hpp" namespace "caffe::dcn" nogil:
 
 
 cdef extern from "caffe/kernels/anchors.hpp" namespace "caffe::dcn" nogil:
+    const vector[float] kUsualRatios, kUsualScales
+
     cdef cppclass Anchors[T]:
         vector[Box[T]] shapes
         void AddShape(int base_size, double ratio, double scale) except +
@@ -38,6 +40,9 @@ cdef extern from "caffe/kernels/image_scaling.hpp" namespace "caffe::dcn" nogil:
     double ImageScale(int height, int width, double short_side, double max_long_side)
     int ScaledSide(int side, double scale)
     int AlignedSide(int side, int align)
+
+
+USUAL_RATIOS, USUAL_SCALES = tuple(kUsualRatios), tuple(kUsualScales)
 
 
 def scaled_size(int height, int width, double short_side, double max_long_side):
@@ -88,8 +93,8 @@ def nms(boxes, scores, double threshold):
 
 def anchor_shapes(base_size, ratios, scales):
     cdef Anchors[float] anchors
-    for ratio in ratios:
-        for scale in scales:
+    for ratio in ratios or USUAL_RATIOS:
+        for scale in scales or USUAL_SCALES:
             anchors.AddShape(base_size, ratio, scale)
     return np.array(<float[:anchors.shapes.size(), :4]><float*>anchors.shapes.data())
 

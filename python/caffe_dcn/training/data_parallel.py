@@ -14,7 +14,6 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from caffe_dcn.cli.arguments import gpu_list
 from caffe_dcn.runtime.errors import DcnError
 
 WORLD = MPI.COMM_WORLD
@@ -129,7 +128,7 @@ def main() -> None:
     parser = ArgumentParser()  # with the flags of `caffe train`
     parser.add_argument("-solver", required=True)
     parser.add_argument("-snapshot")
-    parser.add_argument("-gpu", type=gpu_list)
+    parser.add_argument("-gpu", type=lambda text: list(map(int, text.split(","))))
     arguments = parser.parse_args()
     machine = WORLD.Split_type(MPI.COMM_TYPE_SHARED)
     _share_cores(machine)

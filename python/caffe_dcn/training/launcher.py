@@ -1,6 +1,5 @@
 """Runs `caffe train` on a run folder, from its newest snapshot, with a progress bar."""
 
-import fcntl
 import importlib.util
 import os
 import re
@@ -14,10 +13,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from caffe_dcn.runs.run import LOG, LOSS_CURVE, SNAPSHOT_PREFIX, SOLVER, Run
+from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime.devices import usable_gpus
 from caffe_dcn.runtime.errors import DcnError
 from caffe_dcn.runtime.pycaffe import caffe_pb2, read_prototxt
+from caffe_dcn.runtime.run_files import LOG, LOSS_CURVE, SNAPSHOT_PREFIX, SOLVER
 from caffe_dcn.training.loss_curve import draw_loss_curve, parse_loss
 
 _ERROR_LINE = re.compile(r"(?:(?:[EF]\d{4}|\[libprotobuf ERROR).*?\] |(?=Error on rank))(.*)")
@@ -40,10 +40,9 @@ def train(run: Run, gpus: list[int] | None = None) -> tuple[int, int]:
             sys.exit()
         command, _ = _command(run, gpus)
         os.execv(command[0], tuple(command))
-    with _locked(run.folder) as lock:
-        if _newest_iteration(run) < solver.max_iter:
-            _run_caffe(run, gpus, solver.max_iter, lock)
-        return _newest_iteration(run), solver.max_iter
+    if _newest_iteration(run) < solver.max_iter:
+        _run_caffe(run, gpus, solver.max_iter)
+    return _newest_iteration(run), solver.max_iter
 
 
 def _newest_iteration(run: Run) -> int:
@@ -74,7 +73,7 @@ def _command(run: Run, gpus: list[int] | None) -> tuple[list[str | Path], int]:
     return command, 0
 
 
-def _run_caffe(run: Run, gpus: list[int] | None, iterations: int, lock: int) -> None:
+def _run_caffe(run: Run, gpus: list[int] | None, iterations: int) -> None:
     command, start = _command(run, gpus)
     errors = []
     with (
@@ -86,7 +85,6 @@ def _run_caffe(run: Run, gpus: list[int] | None, iterations: int, lock: int) -> 
             encoding="utf-8",
             errors="replace",
             env=os.environ | {"GLOG_logtostderr": "1", "GLOG_minloglevel": "0"},
-            pass_fds=[lock],
         ) as process,
         _stopping_gently(process),
     ):
@@ -104,19 +102,6 @@ def _run_caffe(run: Run, gpus: list[int] | None, iterations: int, lock: int) -> 
     if process.returncode:
         heading = f"caffe train failed with status {process.returncode}; see {run.folder / LOG}"
         raise DcnError.listing(heading, errors)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise DcnError(f"{folder} is being trained already") from None
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

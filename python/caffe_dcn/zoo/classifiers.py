@@ -20,8 +20,8 @@ from caffe_dcn.networks.blocks import (
 from caffe_dcn.networks.trunks.aligned_inception import AlignedInception
 from caffe_dcn.networks.trunks.pretrained import MEAN_BGR
 from caffe_dcn.networks.trunks.resnet import Form
-from caffe_dcn.runs.run import DEPLOY_NET, SOLVER, TRAIN_NET, lmdb_name
 from caffe_dcn.runtime.pycaffe import Message, caffe, caffe_pb2
+from caffe_dcn.runtime.run_files import DEPLOY_NET, SOLVER, TRAIN_NET, lmdb_name
 
 
 class Classifier(ABC):

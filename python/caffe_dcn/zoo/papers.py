@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from caffe_dcn.networks.trunks.names import ALIGNED_INCEPTION, VGG
 from caffe_dcn.networks.trunks.resnet import Form
 from caffe_dcn.recipes.blueprint import Blueprint, make_trunk
-from caffe_dcn.recipes.options import ALIGNED_INCEPTION, ATROUS_RATES, DETECTORS, VGG, NewOptions
+from caffe_dcn.recipes.models import ATROUS_RATES, MODELS, detects
+from caffe_dcn.recipes.options import NewOptions
 from caffe_dcn.recipes.papers import paper_recipe
 from caffe_dcn.runtime.pycaffe import Message, write_prototxt
 from caffe_dcn.zoo.classifiers import AlignedInceptionClassifier, LeNet
@@ -19,7 +21,7 @@ def _rows() -> Iterator[tuple[str, NewOptions]]:
     """Each model's part of its folder's name, and what `caffe-dcn new` makes it from."""
     for data in ("voc", "cityscapes"):
         yield "", NewOptions("deeplab", backbone="resnet101", paper=data)
-    for model in DETECTORS:
+    for model in filter(detects, MODELS):
         for data, split in _DETECTION_SPLITS.items():
             options = NewOptions(model, backbone="resnet101", paper=data, train_split=split)
             yield "", options

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from caffe_dcn.networks.blocks import NetSpec, Top, add, convolution, layers, new_layer, relu
+from caffe_dcn.runtime._kernels import USUAL_RATIOS, USUAL_SCALES
 
 STRIDE = 16
 IMAGE_INFO, ROIS = "im_info", "rois"
@@ -13,8 +14,8 @@ _LABELLED_ANCHORS = 256
 
 @dataclass(frozen=True)
 class Anchors:
-    sizes: tuple[float, ...] = (128, 256, 512)  # in pixels of the network's input
-    ratios: tuple[float, ...] = (0.5, 1, 2)  # height over width
+    sizes: tuple[float, ...] = tuple(STRIDE * it for it in USUAL_SCALES)  # in the input's pixels
+    ratios: tuple[float, ...] = USUAL_RATIOS  # height over width
 
     def __len__(self) -> int:
         return len(self.sizes) * len(self.ratios)

@@ -1,4 +1,4 @@
-"""Weights to start from: timm or torchvision trunks, caffemodels, runs and MXNet's trunks."""
+"""Weights to start from: timm or torchvision trunks, caffemodels and MXNet's trunks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,9 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
+from caffe_dcn.networks.trunks.names import ALIGNED_INCEPTION, VGG
 from caffe_dcn.networks.trunks.resnet import Form, ResNet
 from caffe_dcn.networks.trunks.vgg import STAGES
-from caffe_dcn.recipes.options import ALIGNED_INCEPTION, VGG, NewOptions
-from caffe_dcn.runs.run import Run
 from caffe_dcn.runtime.errors import DcnError, explaining
 from caffe_dcn.runtime.pycaffe import Message, caffe_pb2
 from caffe_dcn.runtime.wiring import DEFORMABLE, window_of
@@ -54,7 +53,7 @@ class Pretrained:
 
 
 def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
-    """`source` is a local file, a run folder, or the name of a Hugging Face model."""
+    """`source` is a local file, or the name of a Hugging Face model."""
     if stored := _read_stored(source):
         return _from_stored(*stored, backbone, str(source))
     if backbone == ALIGNED_INCEPTION:
@@ -80,9 +79,9 @@ def load_pretrained(backbone: str, source: str | None = None) -> Pretrained:
     return Pretrained(source, Form.TORCHVISION, weights)
 
 
-def default_backbone(source: str | None) -> str:
+def stored_backbone(source: str | None) -> str | None:
     stored = _read_stored(source)
-    return backbone_of(stored[0]) if stored else NewOptions.backbone
+    return backbone_of(stored[0]) if stored else None
 
 
 def backbone_of(weights: Weights) -> str:
@@ -109,8 +108,6 @@ def _read_stored(source: str | None) -> tuple[Weights, Sequence[Message]] | None
         if any(name.endswith("_offset") for name in weights):
             raise DcnError(f"{path} is a whole network; import it, and give that run to --weights")
         return weights, ()
-    if source and path.is_dir():
-        path = Run.open(path).newest_weights()
     if path.suffix != ".caffemodel":
         return None
     model = read_caffemodel(path)
