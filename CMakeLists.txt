@@ -6,7 +6,6 @@ project(caffe_dcn LANGUAGES C CXX)
 
 set(CAFFE_ROOT "$ENV{CAFFE_ROOT}" CACHE PATH "A BVLC Caffe tree to read, instead of Debian's")
 option(CAFFE_DCN_CUDA "Build for NVIDIA GPUs too, with cuDNN and NCCL" OFF)
-option(CAFFE_DCN_PYTHON_LAYER "Support Python layers, which ties `caffe` to this Python" ON)
 option(CAFFE_DCN_WERROR "Treat warnings in our own code as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -27,7 +26,7 @@ endif()
 # Stage. Editing a source of the plugin runs this again.
 set(tree ${PROJECT_BINARY_DIR}/caffe)
 file(GLOB_RECURSE plugin_inputs CONFIGURE_DEPENDS
-     include/* layers/* proto/* python/caffe_dcn/plugin/*.py)
+     include/* layers/* proto/* python/caffe_dcn/plugin/*.py python/caffe_dcn/plugin/*.patch)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_inputs})
 execute_process(
   COMMAND ${Python_EXECUTABLE} -m caffe_dcn.plugin.stage ${PROJECT_SOURCE_DIR} ${CAFFE_ROOT} ${tree}
@@ -49,12 +48,11 @@ add_custom_target(caffe_proto DEPENDS ${proto}/caffe.pb.h)
 add_library(caffe_settings INTERFACE)
 add_dependencies(caffe_settings caffe_proto)
 target_include_directories(caffe_settings SYSTEM INTERFACE
-  ${tree}/include ${generated} ${opencv_include} ${Python_INCLUDE_DIRS})
+  ${tree}/include ${generated} ${opencv_include})
 target_compile_definitions(caffe_settings INTERFACE
-  CAFFE_VERSION=1.0.0 USE_HDF5 USE_LMDB USE_OPENCV BOOST_BIND_GLOBAL_PLACEHOLDERS
-  $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:WITH_PYTHON_LAYER>)
+  CAFFE_VERSION=1.0.0 USE_HDF5 USE_LMDB USE_OPENCV BOOST_BIND_GLOBAL_PLACEHOLDERS)
 target_link_libraries(caffe_settings INTERFACE
-  Boost::filesystem Boost::thread $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:Boost::${boost_python}>
+  Boost::filesystem Boost::thread
   hdf5::hdf5 hdf5::hdf5_hl OpenMP::OpenMP_CXX PkgConfig::gflags PkgConfig::libglog PkgConfig::lmdb
   protobuf::libprotobuf ${openblas} ${opencv_libraries})
 
@@ -88,20 +86,15 @@ set_target_properties(caffe PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 32)
 set_source_files_properties(${proto}/caffe.pb.cc ${tree}/src/caffe/layer_factory.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_executable(caffe_cli ${tree}/tools/caffe.cpp)
-target_link_libraries(caffe_cli PRIVATE caffe $<$<BOOL:${CAFFE_DCN_PYTHON_LAYER}>:Python::Python>)
-set_target_properties(caffe_cli PROPERTIES OUTPUT_NAME caffe RUNTIME_OUTPUT_DIRECTORY bin
-  INSTALL_RPATH "$ORIGIN/../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/caffe")
-
-Python_add_library(_caffe MODULE ${tree}/python/caffe/_caffe.cpp)
-target_link_libraries(_caffe PRIVATE caffe Python::NumPy)
-set_target_properties(_caffe PROPERTIES INSTALL_RPATH "$ORIGIN")
-
 if(CAFFE_DCN_CUDA)
   include(cmake/caffe_cuda.cmake)
 else()
   target_compile_definitions(caffe_settings INTERFACE CPU_ONLY)
 endif()
+
+include(cmake/tools.cmake)
+include(cmake/pycaffe.cmake)
+include(cmake/package.cmake)
 
 # Python's own way to the kernels, without Caffe.
 add_custom_command(
@@ -114,12 +107,12 @@ Python_add_library(_kernels MODULE WITH_SOABI _kernels.cpp)
 target_include_directories(_kernels PRIVATE include)
 target_link_libraries(_kernels PRIVATE kernels)
 
-foreach(target caffe caffe_cli _caffe _kernels)
+foreach(target caffe _kernels)
   target_compile_options(${target} PRIVATE -w)
 endforeach()
 
 # The tests' way to run layers in double precision, which pycaffe lacks.
-add_library(layer_probe MODULE tests/layer_probe.cpp)
+add_library(layer_probe MODULE tests/support/layer_probe.cpp)
 if(NOT SKBUILD_STATE STREQUAL editable)
   set_target_properties(layer_probe PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
@@ -132,14 +125,10 @@ target_include_directories(caffe_tests PRIVATE ${tree}/src)
 target_compile_options(caffe_tests PRIVATE -w -O0)
 target_precompile_headers(caffe_tests PRIVATE <gtest/gtest.h> <caffe/caffe.hpp>)
 set_source_files_properties(${tree}/src/gtest/gtest-all.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(caffe_tests PRIVATE caffe Python::Python)
+target_link_libraries(caffe_tests PRIVATE caffe)
 
-install(TARGETS caffe _caffe LIBRARY DESTINATION caffe)
+install(TARGETS caffe LIBRARY DESTINATION caffe)
 install(TARGETS _kernels LIBRARY DESTINATION caffe_dcn/runtime)
-install(TARGETS caffe_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-install(DIRECTORY ${tree}/python/caffe DESTINATION .
-        FILES_MATCHING PATTERN *.py PATTERN *.npy PATTERN test EXCLUDE PATTERN proto EXCLUDE)
 if(SKBUILD_STATE STREQUAL wheel)  # for `caffe-dcn install`
   install(DIRECTORY include layers proto DESTINATION caffe_dcn/plugin/sources)
 endif()
-install(FILES ${proto}/__init__.py ${proto}/caffe_pb2.py DESTINATION caffe/proto)

@@ -8,7 +8,7 @@ target_compile_definitions(caffe_settings INTERFACE USE_CUDNN USE_NCCL)
 # One of Caffe's C++ files includes Thrust, which CUDA 13 moved.
 target_include_directories(caffe_settings SYSTEM INTERFACE ${cudart_headers}/cccl)
 # CMake leaves out folders within the project, such as those of the wheels in .venv.
-set_property(TARGET caffe caffe_cli _caffe APPEND PROPERTY INSTALL_RPATH ${nvidia_library_folders})
+set_property(TARGET caffe APPEND PROPERTY INSTALL_RPATH ${nvidia_library_folders})
 
 file(GLOB_RECURSE cuda_kernel_sources ${tree}/src/caffe/dcn/kernels/*.cu)
 add_library(cuda_kernels OBJECT ${cuda_kernel_sources})

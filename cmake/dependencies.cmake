@@ -1,7 +1,9 @@
 # Finds the system's libraries, and names all that are missing at once, with the fix.
-find_package(Python COMPONENTS Interpreter Development NumPy)
-set(boost_python python${Python_VERSION_MAJOR}${Python_VERSION_MINOR})
-find_package(Boost CONFIG QUIET COMPONENTS filesystem thread OPTIONAL_COMPONENTS ${boost_python})
+find_package(Python 3.14 COMPONENTS Interpreter Development.Module REQUIRED)
+execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir OUTPUT_VARIABLE pybind11_folder
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_folder})
+find_package(Boost CONFIG QUIET COMPONENTS filesystem thread)
 find_package(HDF5 COMPONENTS C HL)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Protobuf)
@@ -26,8 +28,7 @@ macro(need found)
     list(APPEND missing ${ARGN})
   endif()
 endmacro()
-need(Python_Development_FOUND python3-dev)
-need(Boost_FOUND libboost-filesystem-dev libboost-thread-dev libboost-python-dev)
+need(Boost_FOUND libboost-filesystem-dev libboost-thread-dev)
 need(HDF5_FOUND libhdf5-dev)
 need(Protobuf_FOUND libprotobuf-dev)
 need(Protobuf_PROTOC_EXECUTABLE protobuf-compiler)
@@ -44,11 +45,4 @@ if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "System packages are missing. On Debian or Ubuntu, run as root:\n"
                       "  apt-get install ${missing}")
-endif()
-
-if(NOT TARGET Boost::${boost_python})
-  message(FATAL_ERROR
-    "There is no Boost.Python for this Python ${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}. "
-    "A distribution builds it for its own Python only, so install libboost-python-dev and use:\n"
-    "  /usr/bin/python3 -m venv ENVIRONMENT")
 endif()

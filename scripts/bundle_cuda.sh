@@ -25,7 +25,7 @@ build_small_opencv() {
 build_caffe() {
   cmake -S "$root" -B "$work/cmake" -G Ninja -DCMAKE_BUILD_TYPE=Release -DSKBUILD_SCRIPTS_DIR=bin \
     -DCMAKE_PREFIX_PATH="$work/opencv" -DPython_EXECUTABLE="$root/.venv/bin/python" \
-    -DCAFFE_ROOT="$(realpath "${CAFFE_ROOT:-$root/build/caffe-source}")" -DCAFFE_DCN_PYTHON_LAYER=OFF \
+    -DCAFFE_ROOT="$(realpath "${CAFFE_ROOT:-$root/build/caffe-source}")" \
     -DCAFFE_DCN_CUDA=ON -DCAFFE_DCN_CUDA_ARCH="${CAFFE_DCN_CUDA_ARCH:-all-major}" &&
     cmake --build "$work/cmake" --target caffe_cli
 }

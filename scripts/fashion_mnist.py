@@ -35,4 +35,6 @@ if __name__ == "__main__":
         database = Path(sys.argv[1], lmdb_name(split))
         database.mkdir(parents=True)
         pictures, labels = read_split(split)
-        write_records(database, map(caffe.io.array_to_datum, pictures[:, None], labels.tolist()))
+        write_records(
+            database, map(caffe.io.array_to_datum, pictures[:, None], labels.tolist(), strict=True)
+        )

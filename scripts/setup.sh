@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing and builds Caffe with the plugin, leaving caffe, caffe-dcn and python in
 # .venv/bin. Set CAFFE_ROOT to build from your own Caffe tree, which is only read.
+# It uses the first Python of 3.14 or later on the PATH, or the one in PYTHON.
 # CUDA is used where there are a GPU and nvcc; CAFFE_DCN_CUDA=on or off forces the choice.
 #
 # Usage: scripts/setup.sh [quickstart] [test] [benchmark] [mpi] [onnx]   (each adds what that task needs)
@@ -8,7 +9,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 log=$root/build/setup.log
 pip=("$root/.venv/bin/python" -m pip)
-for part in common packages debian_source caffe_source cuda; do
+for part in common packages debian_source caffe_source cuda python; do
   source "$root/scripts/setup/$part.sh"
 done
 
@@ -29,11 +30,10 @@ fingerprint_of() {
 make_environment() {
   say "Making .venv"
   rm -rf "$root/build/cmake"
-  # Boost.Python is built for the distribution's interpreter, whatever python3 is on the PATH.
-  logged /usr/bin/python3 -m venv --clear "$root/.venv" || die "could not make .venv."
+  logged "$python" -m venv --clear "$root/.venv" || die "could not make .venv."
 }
 
-build_tools=('pip>=23.1' scikit-build-core 'cython>=3' 'numpy>=2')
+build_tools=('pip>=23.1' scikit-build-core 'cython>=3.1' 'pybind11>=3')
 install_build_tools() {
   logged "${pip[@]}" install "${build_tools[@]}" ||
     die "could not install the build tools; pip needs to reach a package index."
@@ -73,6 +73,7 @@ if [[ ${CAFFE_ROOT:-} ]]; then
   CAFFE_ROOT=$(realpath "$CAFFE_ROOT")
 fi
 cuda=$(cuda_choice)
+python=$(find_python)
 
 mkdir -p "$root/build"
 : >"$log"
@@ -81,7 +82,7 @@ if [[ ! ${CAFFE_ROOT:-} ]]; then
   CAFFE_ROOT=$root/build/caffe-source
   unpack_caffe "$CAFFE_ROOT"
 fi
-unless_done environment "$root $(realpath /usr/bin/python3)" make_environment
+unless_done environment "$root $python" make_environment
 unless_done tools "${build_tools[*]}" install_build_tools
 settings=("CAFFE_ROOT=$CAFFE_ROOT" "CAFFE_DCN_WERROR=${CAFFE_DCN_WERROR:-OFF}" "CAFFE_DCN_CUDA=$cuda")
 if [[ $cuda == ON ]]; then
@@ -91,8 +92,8 @@ elif [[ " ${extras[*]} " == *" test "* ]] && has_nvcc && (($(cuda_major) >= 12))
   unless_done cublas "$(cuda_major)" install_nvidia_libraries cublas # to compile our kernels
 fi
 unless_done build "${settings[*]} $(fingerprint_of \
-  "$root"/{CMakeLists.txt,cmake,pyproject.toml,include,layers,proto,python/caffe_dcn/{plugin,runtime/*.pyx},tests/*.cpp} \
-  "$CAFFE_ROOT"/{include,src,tools,python/caffe})" build
+  "$root"/{CMakeLists.txt,cmake,pyproject.toml,include,layers,proto,python/binding,python/caffe_dcn/{plugin,runtime/*.pyx},tests/support/*.cpp} \
+  "$CAFFE_ROOT"/{include,src,tools,python})" build
 for extra in "${extras[@]}"; do
   unless_done "$extra" "$(fingerprint_of "$root/pyproject.toml")" install_extra "$extra"
 done

@@ -10,6 +10,6 @@ PATH=$PWD/.venv/bin:$PATH
 ruff format --check
 ruff check
 mypy
-find include layers tests \( -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h' \) \
+find docs include layers python tests \( -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h' \) \
   -exec clang-format --dry-run --Werror {} +
 pytest "$@"

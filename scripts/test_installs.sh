@@ -11,7 +11,7 @@ for part in common packages; do source "$root/scripts/setup/$part.sh"; done
 caffe=$(realpath "${CAFFE_ROOT:-$root/build/caffe-source}")
 work=$(mktemp -d) && cd "$work"
 trap 'rm -rf "$work"' EXIT
-PYTHONPATH=$root/tests "$root/.venv/bin/python" -c 'from pathlib import Path; from synthetic import *
+PYTHONPATH=$root/tests/support "$root/.venv/bin/python" -c 'from pathlib import Path; from synthetic import *
 write_list_dataset(Path("data")), write_resnet(Path("trunk.safetensors"), "resnet18")'
 
 # Takes the `caffe` and the `caffe-dcn` to use.
@@ -23,19 +23,20 @@ train_and_predict() {
 }
 
 own_tree() {
-  rm -rf tree && cp -r "$caffe" tree && python3 "$root/scripts/install.py" tree
+  rm -rf tree && cp -r "$caffe" tree && /usr/bin/python3 "$root/scripts/install.py" tree
 }
 
 way_cmake() {
-  install_packages libopencv-dev # for its CMake package
+  # The tree's own binding needs Boost.Python, and so the distribution's interpreter.
+  install_packages libopencv-dev libboost-python-dev python3-dev python3-venv
+  /usr/bin/python3 -m venv theirs && theirs/bin/pip install --quiet numpy protobuf scikit-image six
   own_tree
   cmake -S tree -B tree/build -G Ninja -DCPU_ONLY=ON -DBLAS=open -DUSE_LEVELDB=OFF \
-    -DBUILD_docs=OFF -Dpython_version=3 -DPYTHON_EXECUTABLE="$root/.venv/bin/python"
+    -DBUILD_docs=OFF -Dpython_version=3 -DPYTHON_EXECUTABLE="$work/theirs/bin/python"
   cmake --build tree/build --target caffe.bin pycaffe
   train_and_predict tree/build/tools/caffe "$root/.venv/bin/caffe-dcn"
-  # -S keeps the environment's own caffe out of sight.
-  PYTHONPATH=tree/python:$(echo "$root"/.venv/lib/*/site-packages) "$root/.venv/bin/python" -S -c \
-    'import caffe; print(caffe.__file__, caffe.Net("run/deploy.prototxt", 1).forward().keys())' 2>&1 | tail -n 1
+  PYTHONPATH=tree/python theirs/bin/python -c \
+    'import caffe; net = caffe.Net("run/deploy.prototxt", 1); net.reuse_memory(); print(*net.forward())' 2>&1 | tail -n 1
 }
 
 way_make() {
@@ -56,7 +57,7 @@ END
 }
 
 in_fresh_environment() {
-  /usr/bin/python3 -m venv --clear environment && environment/bin/pip install --quiet "$1"
+  "${2:-$root/.venv/bin/python}" -m venv --clear environment && environment/bin/pip install --quiet "$1"
   environment/bin/python -c 'import caffe, caffe_dcn, importlib.resources as resources
 assert (resources.files(caffe_dcn) / "py.typed").is_file()'
   train_and_predict environment/bin/caffe{,-dcn}
@@ -68,7 +69,7 @@ way_wheel() {
   in_fresh_environment ./caffe_dcn-*.whl
 }
 
-way_git() { in_fresh_environment "git+file://$root"; }
+way_git() { in_fresh_environment "git+file://$root" "$(cd / && python3.15 -c 'import sys; print(sys.executable)')"; }
 
 (($#)) || set -- cmake make wheel git
 for way in "$@"; do

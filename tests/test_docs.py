@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 from nets import make_net
+from places import PROJECT
 from synthetic import CLASSES, save, scene
 
 from caffe_dcn.cli.arguments import parser
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = PROJECT / "docs"
 
 
 def examples(page, language):

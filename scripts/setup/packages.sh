@@ -1,8 +1,8 @@
 # Installs the system packages that are missing.
 
 build_packages=(
-  ca-certificates cmake fonts-unifont g++ ninja-build pkg-config protobuf-compiler python3-dev python3-venv
-  libboost-filesystem-dev libboost-python-dev libboost-thread-dev
+  ca-certificates cmake fonts-unifont g++ ninja-build pkg-config protobuf-compiler
+  libboost-filesystem-dev libboost-thread-dev
   libgflags-dev libgoogle-glog-dev libhdf5-dev libhwy-dev liblmdb-dev libprotobuf-dev
   libopenblas-openmp-dev libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev
 )

@@ -21,18 +21,18 @@ constexpr int kTile = 4, kWindow = 6, kProducts = kWindow * kWindow;
 // The points are 0, +-p, +-q and infinity. These round less than the textbook's 1 and 2.
 constexpr float p = 0.625, q = 1.5, pp = p * p, qq = q * q;
 
-constexpr float kBT[6][6] = {{pp * qq, 0, -pp - qq, 0, 1, 0}, {0, -p* qq, -qq, p, 1, 0},
-                             {0, p* qq, -qq, -p, 1, 0},       {0, -q* pp, -pp, q, 1, 0},
-                             {0, q* pp, -pp, -q, 1, 0},       {0, pp* qq, 0, -pp - qq, 0, 1}};
+constexpr float kBT[6][6] = {{pp * qq, 0, -pp - qq, 0, 1, 0}, {0, -p * qq, -qq, p, 1, 0},
+                             {0, p * qq, -qq, -p, 1, 0},      {0, -q * pp, -pp, q, 1, 0},
+                             {0, q * pp, -pp, -q, 1, 0},      {0, pp * qq, 0, -pp - qq, 0, 1}};
 
 constexpr float fp = 1 / (2 * pp * (pp - qq)), fq = 1 / (2 * qq * (qq - pp));
-constexpr float kG[6][3] = {{1 / (pp * qq), 0, 0}, {fp, fp* p, fp* pp},  {fp, -fp* p, fp* pp},
-                            {fq, fq* q, fq* qq},   {fq, -fq* q, fq* qq}, {0, 0, 1}};
+constexpr float kG[6][3] = {{1 / (pp * qq), 0, 0}, {fp, fp * p, fp * pp},  {fp, -fp * p, fp * pp},
+                            {fq, fq * q, fq * qq}, {fq, -fq * q, fq * qq}, {0, 0, 1}};
 
 constexpr float kAT[4][6] = {{1, 1, 1, 1, 1, 0},
                              {0, p, -p, q, -q, 0},
                              {0, pp, pp, qq, qq, 0},
-                             {0, pp* p, -pp* p, qq* q, -qq* q, 1}};
+                             {0, pp * p, -pp * p, qq * q, -qq * q, 1}};
 
 // A square of vectors in memory.
 template <typename Value>

@@ -4,6 +4,7 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import fields
+from importlib.metadata import version
 from pathlib import Path
 
 import caffe_dcn
@@ -238,6 +239,7 @@ def _add_offsets(parser: ArgumentParser) -> None:
 
 def parser() -> ArgumentParser:
     main = ArgumentParser(prog="caffe-dcn", description=caffe_dcn.__doc__)
+    main.add_argument("--version", action="version", version=f"%(prog)s {version('caffe-dcn')}")
     subparsers = main.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(action: Callable[[Namespace], None]) -> ArgumentParser:

@@ -96,7 +96,9 @@ class Voc(MaskDataset):
     def _entries(self, split: str) -> list[Entry]:
         ids = _ids(self.root / MASK_LISTS / f"{split}.txt")
         images = _files(self.root / "JPEGImages", ids, ".jpg")
-        return list(map(Entry, images, _files(self.root / "SegmentationClass", ids, ".png")))
+        return list(
+            map(Entry, images, _files(self.root / "SegmentationClass", ids, ".png"), strict=True)
+        )
 
 
 def _is_the_challenges(root: Path) -> bool:
@@ -125,7 +127,9 @@ class VocDetection(BoxDataset):
     def _entries(self, split: str) -> list[Entry]:
         folder, ids = self._lists[split].parents[2], _ids(self._lists[split])
         annotations = _files(folder / "Annotations", ids, ".xml", _is_xml)
-        return list(map(Entry, _files(folder / "JPEGImages", ids, ".jpg"), annotations, ids))
+        return list(
+            map(Entry, _files(folder / "JPEGImages", ids, ".jpg"), annotations, ids, strict=True)
+        )
 
     def _objects(self, entry: Entry, size: Size) -> Iterator[tuple[str, Message]]:
         return Annotation(entry.labels).objects(size)

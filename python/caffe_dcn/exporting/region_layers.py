@@ -33,7 +33,7 @@ def _average_pooling(layer: Layer) -> Value:
         step, cells = length / float(p.group_size), data.size(axis).count_up()
         first = (step * bins + start).op("Floor").op("Unsqueeze", [2])
         end = (step * (bins + 1) + start).op("Ceil").op("Unsqueeze", [2])
-        inside = ((cells >= first) & (cells < end)).to_float()
+        inside: Value = ((cells >= first) & (cells < end)).to_float()
         return (inside / inside.op("ReduceSum", [2]).op("Max", 1.0)).transpose(1, 2, 0)
 
     groups = data.graph.op(

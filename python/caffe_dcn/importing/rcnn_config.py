@@ -62,7 +62,7 @@ class RcnnConfig:
     given: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "RcnnConfig":
+    def read(cls, path: Path) -> RcnnConfig:
         with explaining(f"cannot read {path}", yaml.YAMLError, AttributeError, RecursionError):
             given: dict[str, Any] = {}
             for key, value in load_yaml(read_text(path)).items():
@@ -75,7 +75,7 @@ class RcnnConfig:
         return cls({key: _shaped(key, it) for key, it in given.items() if key in _DEFAULTS})
 
     @classmethod
-    def usual(cls, mines_hard_examples: bool) -> "RcnnConfig":
+    def usual(cls, mines_hard_examples: bool) -> RcnnConfig:
         """What the sources' own files for end-to-end training change."""
         mining = {"BATCH_SIZE": -1, "RPN_PRE_NMS_TOP_N": 6000, "RPN_POST_NMS_TOP_N": 300}
         changes = {"BG_THRESH_LO": 0, **(mining if mines_hard_examples else {})}

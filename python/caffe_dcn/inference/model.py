@@ -23,7 +23,7 @@ from caffe_dcn.weights.caffemodel import load_caffemodel
 
 Photo = Pixels | Image.Image | str | os.PathLike[str]
 
-_models: "WeakSet[Model]" = WeakSet()
+_models: WeakSet[Model] = WeakSet()
 
 
 class Model:

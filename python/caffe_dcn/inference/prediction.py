@@ -108,7 +108,7 @@ def _is_ours(path: Path) -> bool:
         if path.name.endswith((_MASK, _OVERLAY)):
             with Image.open(path) as picture:
                 return picture.info.get("comment") in (_SIGNATURE, _SIGNATURE.encode())
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         pass
     return False
 

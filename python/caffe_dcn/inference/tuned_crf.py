@@ -25,7 +25,7 @@ class TunedCrf:
         return image_digest(record) in self.digests if self.digests else record.name in self.images
 
     @classmethod
-    def read(cls, run: Run) -> "TunedCrf":
+    def read(cls, run: Run) -> TunedCrf:
         """The defaults, if the run has not been tuned."""
         path = run.folder / CRF
         if not path.exists():

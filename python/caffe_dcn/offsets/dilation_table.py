@@ -70,7 +70,7 @@ def report(sampler: Sampler, split: str, data: Path | None) -> dict[str, Any]:
     areas = areas[np.isfinite(areas)]
     limits: tuple[float, float] = _PAPERS_LIMITS
     if by_thirds := 0 < len(np.unique(np.digitize(areas, limits))) < 3:
-        limits = tuple(np.quantile(areas, [1 / 3, 2 / 3]).tolist())
+        limits = float(np.quantile(areas, 1 / 3)), float(np.quantile(areas, 2 / 3))
     return {
         "layers": {name: it.figures(limits) for name, it in reversed(layers.items())},
         "grouping": "thirds" if by_thirds else "paper",
@@ -138,5 +138,5 @@ def _mask_areas(record: Message, classes: list[str]) -> NDArray[np.floating]:
                 (mask == label).astype(np.uint8)
             )
             boxes = sides[:, cv2.CC_STAT_WIDTH] * sides[:, cv2.CC_STAT_HEIGHT]
-            np.copyto(areas, boxes[regions], where=mask == label)
+            np.copyto(areas, boxes[np.asarray(regions, int)], where=mask == label)
     return areas

@@ -1,57 +1,55 @@
-"""Edits to Caffe's files, as marked blocks that keep the lines they replace and can be undone."""
+"""Changes to Caffe's files, as marked blocks that keep the lines they replace and can be undone."""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-
-from caffe_dcn.runtime.errors import DcnError
+from itertools import groupby
 
 _BLOCK = re.compile(r"^(//|#) BEGIN caffe-dcn\n(.*?)^\1 END caffe-dcn\n", re.DOTALL | re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Edit:
-    path: str
-    apply: Callable[[str], str]
-    required: bool = True  # or else a tree may lack the file
+KEPT, REMOVED, ADDED = " ", "-", "+"
 
 
 def without_our_blocks(text: str) -> str:
     return _BLOCK.sub(lambda it: "".join(re.findall(f"(?m)^{it[1]} was: (.*\n)", it[2])), text)
 
 
-def _block(path: str, old: str, new: str) -> str:
-    mark = "//" if path.endswith(("pp", ".cu", ".proto")) else "#"
-    kept = "".join(f"{mark} was: {line}" for line in re.findall(".*\n", old))
-    return f"{mark} BEGIN caffe-dcn\n{kept}{new}{mark} END caffe-dcn\n"
+class ChangedFile:
+    """A file's lines, each marked as in a patch."""
 
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self._lines = [(KEPT, line) for line in re.findall(r".*\n|.+", text)]
 
-def insert(path: str, after: str, lines: str, replacing: str = "", required: bool = True) -> Edit:
-    """Adds a block after the first match of a pattern, which must end a line.
+    def lines(self) -> list[str]:
+        """As they now read."""
+        return [line for state, line in self._lines if state != REMOVED]
 
-    It takes the place of any whole lines that it is `replacing`.
-    """
+    def change(self, start: int, changes: list[tuple[str, str]]) -> None:
+        """Applies marked lines from that one of lines() on."""
+        present = [i for i, (state, _) in enumerate(self._lines) if state != REMOVED]
+        position = (*present, len(self._lines))[start]
+        for state, line in changes:
+            while position < len(self._lines) and self._lines[position][0] == REMOVED:
+                position += 1
+            if state == ADDED:
+                self._lines.insert(position, (ADDED, line))
+            elif state == REMOVED and self._lines[position][0] == ADDED:
+                del self._lines[position]
+                continue
+            elif state == REMOVED:
+                self._lines[position] = REMOVED, self._lines[position][1]
+            position += 1
 
-    def apply(text: str) -> str:
-        pattern = f"{after}(?P<old>{replacing})"
-        if not (match := re.search(pattern, text, re.DOTALL)):
-            raise DcnError(
-                f"{path} differs too much from BVLC Caffe's: nothing matches {pattern!r}"
+    def text(self) -> str:
+        mark = "//" if self.path.endswith(("pp", ".cu", ".proto")) else "#"
+        parts: list[str] = []
+        for is_kept, group in groupby(self._lines, lambda it: it[0] == KEPT):
+            run = list(group)
+            old = [f"{mark} was: {line}" for state, line in run if state == REMOVED]
+            new = [line for state, line in run if state != REMOVED]
+            parts += (
+                new
+                if is_kept
+                else [f"{mark} BEGIN caffe-dcn\n", *old, *new, f"{mark} END caffe-dcn\n"]
             )
-        block = _block(path, match["old"], lines.strip("\n") + "\n")
-        return text[: match.start("old")] + block + text[match.end() :]
-
-    return Edit(path, apply, required)
-
-
-def modernise(path: str, pattern: str, replacement: str) -> Edit:
-    """Rewrites each line that has the pattern. A tree that lacks it has been fixed already."""
-
-    def rewrite(lines: re.Match[str]) -> str:
-        if lines["ours"]:
-            return lines[0]
-        return _block(path, lines[0], re.sub(pattern, replacement, lines[0]))
-
-    ours = r"(?P<ours>(?://|#) BEGIN caffe-dcn\n(?s:.*?) END caffe-dcn\n)"
-    whole_lines = re.compile(f"^(?:{ours}|.*(?:{pattern}).*\n)", re.MULTILINE)
-    return Edit(path, lambda text: whole_lines.sub(rewrite, text), required=False)
+        return "".join(parts)

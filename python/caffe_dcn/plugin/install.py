@@ -1,17 +1,20 @@
 """Adds the plugin to a user's own Caffe tree, or takes it out again."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import Optional
 
 from caffe_dcn.plugin.blocks import without_our_blocks
 from caffe_dcn.plugin.overlay import RECORD, overlay, read_record, rewritten
 from caffe_dcn.runtime.errors import DcnError
 from caffe_dcn.runtime.files import writing
 
-Changes = dict[str, bytes | None]  # the new contents of each path, or None to delete it
+Changes = dict[str, Optional[bytes]]  # the new contents of each path, or None to delete it
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,14 +1,16 @@
 """Works out every file that the plugin adds to a Caffe tree or changes in it."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from caffe_dcn.plugin.blocks import without_our_blocks
-from caffe_dcn.plugin.edits import all_edits
-from caffe_dcn.plugin.proto import CAFFE_PROTO, clashes, messages, without_layer
+from caffe_dcn.plugin.blocks import ChangedFile, without_our_blocks
+from caffe_dcn.plugin.patching import hunks
+from caffe_dcn.plugin.proto import CAFFE_PROTO, clashes, extend, messages, without_layer
 from caffe_dcn.runtime.errors import DcnError, explaining
 
 RECORD = ".caffe-dcn.json"
@@ -23,6 +25,8 @@ _REPLACEABLE = {
     "Interp": "interp_layer",
     "DenseCRF": "dense_crf_layer",
 }
+# A tree may lack any other file that we patch, such as its Makefile or its Python code.
+_ESSENTIAL = re.compile(r"include/|src/caffe/(?!test/|CMakeLists)|tools/caffe\.cpp")
 _REGISTRATION = re.compile(
     rb"^\s*REGISTER_(?:LAYER|SOLVER)_(?:CLASS|CREATOR)\(\s*(\w+)", re.MULTILINE
 )
@@ -54,10 +58,14 @@ def read_record(tree: Path) -> tuple[dict[str, str], list[str]]:
         return dict(record["added"]), list(record["edited"])
 
 
+def _line_end(text: str) -> str:
+    return "\r\n" if text.count("\r\n") == text.count("\n") else "\n"
+
+
 def rewritten(content: bytes, change: Callable[[str], str]) -> bytes:
     """Keeps the file's line ends, and its bytes in any encoding."""
     text = content.decode("latin-1")
-    ending = "\r\n" if text.count("\r\n") == text.count("\n") else "\n"
+    ending = _line_end(text)
     return change(text.replace(ending, "\n")).replace("\n", ending).encode("latin-1")
 
 
@@ -110,13 +118,24 @@ def _has_our_fields(kind: str, extension: str, proto: str) -> bool:
 
 
 def _edited_files(tree: Path, extension: str) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for edit in all_edits(extension):
-        if edit.path not in files:
-            if not (tree / edit.path).is_file():
-                if not edit.required:
-                    continue
-                raise DcnError(f"{tree} is not a whole Caffe source tree: it has no {edit.path}")
-            files[edit.path] = rewritten((tree / edit.path).read_bytes(), without_our_blocks)
-        files[edit.path] = rewritten(files[edit.path], edit.apply)
-    return files
+    def changed(path: str) -> ChangedFile:
+        text = (tree / path).read_bytes().decode("latin-1")
+        return ChangedFile(path, without_our_blocks(text.replace(_line_end(text), "\n")))
+
+    files, problems = {CAFFE_PROTO: changed(CAFFE_PROTO)}, []
+    extend(files[CAFFE_PROTO], extension)
+    for hunk in hunks():
+        if hunk.path not in files and (tree / hunk.path).is_file():
+            files[hunk.path] = changed(hunk.path)
+        if hunk.path in files and not hunk.apply(files[hunk.path]):
+            problems.append(str(hunk))
+        elif hunk.path not in files and _ESSENTIAL.match(hunk.path):
+            raise DcnError(f"{tree} is not a whole Caffe source tree: it has no {hunk.path}")
+    if problems:
+        raise DcnError.listing(
+            f"{tree} differs too much from BVLC Caffe for these changes", problems
+        )
+    return {
+        path: rewritten((tree / path).read_bytes(), lambda _, file=file: file.text())  # type: ignore[misc]
+        for path, file in files.items()
+    }

@@ -1,9 +1,11 @@
 """Our messages and fields in a caffe.proto, which in a fork may have some of them already."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 
-from caffe_dcn.plugin.blocks import Edit, insert
+from caffe_dcn.plugin.blocks import ADDED, ChangedFile
 from caffe_dcn.runtime.errors import DcnError
 
 CAFFE_PROTO = "src/caffe/proto/caffe.proto"
@@ -46,8 +48,15 @@ def clashes(extension: str, proto: str) -> Iterator[str]:
                 yield f"field {number} of {message} is {by_number[number]}, but we need {name}"
 
 
-def proto_edits(extension: str) -> Iterator[Edit]:
+def extend(proto: ChangedFile, extension: str) -> None:
+    def add(after: str, text: str) -> None:
+        whole = "".join(proto.lines())
+        if not (match := re.search(after, whole, re.DOTALL)):
+            raise DcnError(f"{CAFFE_PROTO} differs too much from BVLC Caffe's: it lacks {after!r}")
+        lines = [(ADDED, f"{line}\n") for line in text.strip("\n").split("\n")]
+        proto.change(whole.count("\n", 0, match.end()), lines)
+
     for message, fields in _EXTEND.findall(extension):
-        yield insert(CAFFE_PROTO, rf"\nmessage {message} \{{.*?\n(?=\}})", fields)
+        add(rf"\nmessage {message} \{{.*?\n(?=\}})", fields)
     _heading, _, ours = _EXTEND.sub("", extension).partition("\n\n")
-    yield insert(CAFFE_PROTO, r"\npackage caffe;[^\n]*\n", ours)
+    add(r"\npackage caffe;[^\n]*\n", ours)

@@ -3,8 +3,6 @@
 The builders import late, so that the command line can list the models without loading Caffe.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol

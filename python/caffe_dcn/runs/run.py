@@ -43,7 +43,7 @@ class Run:
                 raise ValueError("category_ids must have an entry for each of the classes")
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
+    def open(cls, folder: Path) -> Run:
         manifest = folder / MANIFEST
         if not manifest.is_file():
             raise DcnError(f"{folder} is not a run folder: it has no {MANIFEST}")

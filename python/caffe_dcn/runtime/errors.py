@@ -1,5 +1,7 @@
 """The error that users can do something about."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -8,7 +10,7 @@ class DcnError(Exception):
     """Bad input or a missing file. The command line prints it without a traceback."""
 
     @classmethod
-    def listing(cls, heading: str, items: Iterable[str]) -> "DcnError":
+    def listing(cls, heading: str, items: Iterable[str]) -> DcnError:
         return cls("\n  ".join([f"{heading}:", *items]))
 
 

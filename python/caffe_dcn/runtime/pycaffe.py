@@ -79,8 +79,11 @@ def upgraded(net: Message) -> Message:
     """With V1 `layers` and the `input` fields turned into today's layers, by Caffe's own rules."""
     if not (net.layers or net.input):
         return net
-    with explaining("Caffe cannot upgrade this network", ValueError):
-        return type(net).FromString(caffe._caffe.upgrade_net(net.SerializeToString()))
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "net")).write_bytes(net.SerializeToString())
+        with explaining("Caffe cannot upgrade this network", ValueError):
+            caffe._caffe.upgrade_net_file(str(path))
+        return type(net).FromString(path.read_bytes())
 
 
 def edited_schema(edit: Callable[[descriptor_pb2.FileDescriptorProto], None]) -> Message:

@@ -105,7 +105,7 @@ def _run_caffe(run: Run, gpus: list[int] | None, iterations: int) -> None:
 
 
 @contextmanager
-def _stopping_gently(process: "subprocess.Popen[str]") -> Iterator[None]:
+def _stopping_gently(process: subprocess.Popen[str]) -> Iterator[None]:
     """On SIGINT Caffe finishes its step and takes a snapshot, so we wait for it."""
     previous = {
         number: signal.signal(number, lambda *_: process.send_signal(signal.SIGINT))

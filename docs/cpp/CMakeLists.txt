@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(segment LANGUAGES CXX)
+find_package(Caffe REQUIRED)
+add_executable(segment segment.cpp)
+target_link_libraries(segment PRIVATE caffe)
