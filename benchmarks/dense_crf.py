@@ -1,6 +1,6 @@
 """Checks the dense CRF against pydensecrf, then times it beside that. Prints Markdown.
 
-Usage: .venv/bin/python benchmarks/dense_crf.py
+Usage: .venv/bin/python benchmarks/dense_crf.py PYTHON_WITH_PYDENSECRF
 """
 
 import argparse
@@ -8,9 +8,8 @@ import sys
 
 import cv2
 import numpy as np
-from measuring import Array, median_ms, print_heading, print_row
-from numpy.typing import NDArray
-from pydensecrf import densecrf
+from measuring import median_ms, print_heading, print_row
+from served import Served
 from skimage import data
 
 import caffe_dcn
@@ -19,32 +18,22 @@ import caffe_dcn
 WORKLOADS = [(375, 500, 21), (375, 500, 2), (375, 500, 150), (512, 1024, 19), (1024, 2048, 19)]
 
 
-def peer(image: NDArray[np.uint8], scores: Array) -> Array:
-    """With the defaults of caffe_dcn.dense_crf."""
-    crf = densecrf.DenseCRF2D(image.shape[1], image.shape[0], len(scores))
-    crf.setUnaryEnergy(-scores.reshape(len(scores), -1))
-    form = {"kernel": densecrf.DIAG_KERNEL, "normalization": densecrf.NORMALIZE_AFTER}
-    crf.addPairwiseGaussian(sxy=3, compat=3, **form)
-    crf.addPairwiseBilateral(sxy=49, srgb=5, rgbim=image, compat=4, **form)
-    return np.array(crf.inference(10)).reshape(scores.shape)
-
-
-def measure(height: int, width: int, labels: int, rounds: int) -> None:
+def measure(height: int, width: int, labels: int, python: str, rounds: int) -> None:
     # A real photo, mirrored rather than enlarged, so that its detail grows with the size.
     photo = data.chelsea()  # type: ignore[no-untyped-call]
     image = np.pad(photo, [(0, height), (0, width), (0, 0)], "reflect")[:height, :width].copy()
     coarse = np.random.default_rng(0).normal(0, 3, (labels, height // 32, width // 32))
     scores = np.array([cv2.resize(plane, (width, height)) for plane in coarse], np.float32)
 
-    agreement = (
-        caffe_dcn.dense_crf(image, scores).argmax(0) == peer(image, scores).argmax(0)
-    ).mean()
+    peer = Served(python, "pydensecrf_peer.py", {}, {"image": image, "scores": scores})
+    agreement = (caffe_dcn.dense_crf(image, scores).argmax(0) == peer.results["labels"]).mean()
     if agreement < 0.999:
         sys.exit(f"only {agreement:.2%} of the labels equal pydensecrf's")
     times = median_ms(
-        {"ours": lambda: caffe_dcn.dense_crf(image, scores), "peer": lambda: peer(image, scores)},
+        {"ours": lambda: caffe_dcn.dense_crf(image, scores), "peer": peer.run},
         rounds,
     )
+    peer.process.communicate()
     print_row(
         f"{height}x{width}",
         str(labels),
@@ -57,12 +46,13 @@ def measure(height: int, width: int, labels: int, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="turns that each library gets")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("python", help="that of an environment with pydensecrf2")
+    arguments = parser.parse_args()
     print_heading(
-        ["pydensecrf2"], ["Image", "Labels", "Ours", "pydensecrf", "Speed-up", "Ours, ns a pixel"]
+        ["caffe-dcn"], ["Image", "Labels", "Ours", "pydensecrf", "Speed-up", "Ours, ns a pixel"]
     )
     for workload in WORKLOADS:
-        measure(*workload, rounds)
+        measure(*workload, arguments.python, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -30,18 +30,22 @@ def seconds_and_mb(*arguments: str | Path) -> str:
 
 
 def lengthen(data: Path, split: str, count: int) -> None:
-    """Repeats the images of the quick start's list and of its COCO file."""
+    """Repeats the quick start's images under new names, in its list and in its COCO file."""
     listing, annotations = data / f"{split}.txt", data / f"annotations/instances_{split}.json"
-    listing.write_text("\n".join(islice(cycle(listing.read_text().splitlines()), count)))
     coco = json.loads(annotations.read_text())
     objects = defaultdict(list)
     for it in coco["annotations"]:
         objects[it["image_id"]].append(it)
-    images = list(enumerate(islice(cycle(coco["images"]), count)))
-    coco["images"] = [image | {"id": new} for new, image in images]
-    coco["annotations"] = [
-        it | {"image_id": new} for new, image in images for it in objects[image["id"]]
-    ]
+    originals, coco["images"], coco["annotations"], lines = coco["images"], [], [], []
+    for number, image in enumerate(islice(cycle(originals), count)):
+        name = f"{count}-{number}.png"
+        for folder in (split, f"{split}-masks"):
+            (data / folder / name).hardlink_to(data / folder / image["file_name"])
+        lines.append(f"{split}/{name} {split}-masks/{name}\n")
+        coco["images"].append({"id": number, "file_name": name})
+        for it in objects[image["id"]]:
+            coco["annotations"].append(it | {"id": len(coco["annotations"]), "image_id": number})
+    listing.write_text("".join(lines))
     annotations.write_text(json.dumps(coco))
 
 

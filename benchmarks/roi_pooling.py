@@ -4,12 +4,7 @@ Usage: .venv/bin/python benchmarks/roi_pooling.py PYTHON_WITH_MXNET
 """
 
 import argparse
-import json
-import subprocess
-import sys
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +13,7 @@ import torchvision
 from caffe_layer import CaffeLayer
 from measuring import Array, check, median_ms, print_heading, print_row
 from runtimes import Torch, open_vino, ops
+from served import Served
 
 SCALE = 1 / 16
 
@@ -71,32 +67,10 @@ DEFORMABLE = [
 ]
 
 
-class Mxnet:
-    def __init__(self, python: str, work: Workload, operands: dict[str, Any]) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            np.savez(f"{folder}/operands.npz", **operands)
-            script = Path(__file__).with_name("mxnet_pooling.py")
-            command = [python, "-I", str(script), folder, json.dumps(work.settings())]
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-            )
-            self._wait()
-            self.results = dict(np.load(f"{folder}/results.npz"))
-
-    def run(self, passes: str) -> None:
-        assert self.process.stdin
-        self.process.stdin.write(f"{passes}\n".encode())
-        self._wait()
-
-    def _wait(self) -> None:
-        if not (self.process.stdout and self.process.stdout.readline()):
-            sys.exit("MXNet stopped")
-
-
 def measure_deformable(work: Workload, mxnet_python: str, rounds: int) -> None:
     operands = work.operands()
     ours = CaffeLayer("DeformablePSROIPooling", work.settings(), operands)
-    mxnet = Mxnet(mxnet_python, work, operands)
+    mxnet = Served(mxnet_python, "mxnet_pooling.py", work.settings(), operands)
     forward: dict[str, Any] = {"ours": ours.forward, "MXNet": lambda: mxnet.run("forward")}
     # A sample within rounding of the map's edge or of a whole pixel may fall on either side.
     results = ours.forward_backward() | {"top": ours.forward()}

@@ -135,6 +135,11 @@ def test_a_users_masks_are_not_given_vocs_classes(tmp_path):
     assert open_masks(root).classes == ["background", "crack", "rust"]
 
 
+def test_a_repeated_line_is_trained_on_twice_and_scored_once(dataset):
+    (dataset / "val.txt").write_text("images/6.png masks/6.png\n" * 2)
+    assert [len(open_masks(dataset).entries("val", it)) for it in (True, False)] == [2, 1]
+
+
 def test_a_mask_of_16_bit_channels(dataset):
     clean = masks(dataset)
     cv2.imwrite(str(dataset / "masks/0.png"), np.dstack([MASK.astype(np.uint16)] * 3))

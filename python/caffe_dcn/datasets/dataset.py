@@ -47,12 +47,11 @@ class Dataset(ABC):
     def annotate(self, entry: Entry, size: Size, record: Message, ignore_label: int) -> Labelled:
         """Adds the labels to an image's record."""
 
-    def entries(self, split: str) -> list[Entry]:
+    def entries(self, split: str, training: bool = False) -> list[Entry]:
         """Each image once, however often it is listed."""
         entries: dict[str, Entry] = {}
         for part in self.parts(split):
-            if not (listed := self._entries(part)):
-                raise DcnError(f"split '{part}' of {self.root} has no images")
+            listed = self._listed(part)
             own: dict[str, Entry] = {}
             for entry in listed:
                 first = own.setdefault(os.path.normpath(entry.image), entry)
@@ -67,6 +66,11 @@ class Dataset(ABC):
                     )
             entries |= {image: it for image, it in own.items() if image not in entries}
         return list(entries.values())
+
+    def _listed(self, split: str) -> list[Entry]:
+        if not (listed := self._entries(split)):
+            raise DcnError(f"split '{split}' of {self.root} has no images")
+        return listed
 
     def parts(self, split: str) -> list[str]:
         """A name such as train+val joins splits."""

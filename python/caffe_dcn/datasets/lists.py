@@ -15,6 +15,11 @@ class ListDataset(MaskDataset):
     def splits(self) -> list[str]:
         return sorted({path.stem for path in self.root.glob("*.txt")} - {"classes"})
 
+    def entries(self, split: str, training: bool = False) -> list[Entry]:
+        """People repeat a line to train on it more often, or give a photo several masks."""
+        listed = [entry for part in self.parts(split) for entry in self._listed(part)]
+        return listed if training else list(dict.fromkeys(listed))
+
     def _entries(self, split: str) -> list[Entry]:
         listing = self.root / f"{split}.txt"
         entries, problems = [], []

@@ -22,11 +22,16 @@ class SplitReader:
     """Yields the good samples of a split, then raises one error that lists every bad file."""
 
     def __init__(
-        self, dataset: Dataset, split: str, ignore_label: int, levels: Levels | None = None
+        self,
+        dataset: Dataset,
+        split: str,
+        ignore_label: int,
+        levels: Levels | None = None,
+        training: bool = False,
     ) -> None:
         self._dataset = dataset
         self._split = split
-        self._entries = dataset.entries(split)
+        self._entries = dataset.entries(split, training)
         self._ignore_label = ignore_label
         self._levels = levels
 

@@ -63,9 +63,10 @@ def write_results(
                     }
                 )
     texts = [json.dumps(entries), *map("".join, lines[1:])]
+    paths = _file_names(folder, split, classes)
     with ExitStack() as files:  # none takes its name before all are written
-        for path, text in zip(_file_names(folder, split, classes), texts, strict=True):
-            files.enter_context(writing(path)).write_text(text, "utf-8")
+        for path, text in zip(paths, texts, strict=True):
+            files.enter_context(writing(path, claim=path == paths[0])).write_text(text, "utf-8")
 
 
 def coco_scores(results: Sequence[ImageResult], classes: int) -> dict[str, float | None]:

@@ -31,7 +31,7 @@ def store_splits(
     survey = Survey(fit_levels([it.image for it in dataset.entries(train_split)]))
 
     def records(split: str) -> Iterator[Message]:
-        reader = SplitReader(dataset, split, ignore_label, survey.levels)
+        reader = SplitReader(dataset, split, ignore_label, survey.levels, split == train_split)
         for sample in image_progress(reader, f"Reading {split}"):
             if split == train_split:
                 survey.add(sample)

@@ -7,7 +7,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from caffe_dcn.runtime.errors import DcnError, explaining
@@ -27,14 +27,17 @@ def is_draft(path: Path) -> bool:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
-    """Gives a draft to write, which takes the name once it is whole and on the disk."""
+def writing(path: Path, claim: bool = True) -> Iterator[Path]:
+    """Gives a draft to write, which takes the name once it is whole and on the disk.
+
+    The claim keeps other commands off it, and holds a file descriptor.
+    """
     target = path.resolve()
     draft = _draft_for(target, target.parent).with_suffix(path.suffix)
     with explaining(f"cannot write {path}", OSError):
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
-        with _claimed(draft, path):
+        with _claimed(draft, path) if claim else nullcontext():
             try:
                 yield draft
                 if target.exists():
