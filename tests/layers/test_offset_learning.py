@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nets import feed, make_net, one_layer
 from run_tools import caffe_train, edit
 
-from caffe_dcn.runtime.pycaffe import caffe
+from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2, read_prototxt
 
 RATE = 0.01
 FIRST_STEP = 0.1 * RATE  # momentum starts at zero
@@ -160,6 +160,16 @@ def test_a_lost_layer_stops_training_by_name(run):
     done = caffe_train(run)
     assert done.returncode == 1
     assert "'res5a_branch2b'" in done.stderr.splitlines()[-1] and "left the map" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("iterations", "rate", "bias"), [(3, 0.04, 1), (12, 0.02, 2), (99, 0.01, 4)]
+)
+def test_a_short_training_takes_larger_steps(new_run, dataset, tmp_path, iterations, rate, bias):
+    run = new_run(dataset, tmp_path / "run", "--iterations", iterations)  # of 6 images
+    layers = read_prototxt(caffe_pb2.NetParameter(), run / "train.prototxt").layer
+    found = [(it.offset_rate, it.param[1].lr_mult) for it in layers if it.offset_rate]
+    np.testing.assert_allclose(found, [(rate, bias)] * 3, 1e-6)
 
 
 def test_the_papers_recipe_keeps_plain_steps(new_run, dataset, tmp_path):

@@ -1,8 +1,8 @@
 """The few layers that every network is made of."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from caffe_dcn.runtime.pycaffe import caffe
 
@@ -31,7 +31,7 @@ class OffsetLearning:
     """The layers' `offset_rate` and `pull`. Without a rate, offsets learn as in the papers."""
 
     rate: float | None = 0.01
-    bias_lr_mult: float = 4
+    bias_rate: float | None = 0.04  # or the same
     pull: float = 1
 
     def predictor(self, outputs: int, lr_mult: float = 1) -> dict[str, Any]:
@@ -39,8 +39,12 @@ class OffsetLearning:
         settings = new_layer(outputs, lr_mult) | {"weight_filler": {"type": "constant", "value": 0}}
         if self.rate is None:
             return settings
-        specs = [{"lr_mult": lr_mult * it, "decay_mult": 0} for it in (1, self.bias_lr_mult)]
+        mults = 1, (self.bias_rate or self.rate) / self.rate
+        specs = [{"lr_mult": lr_mult * it, "decay_mult": 0} for it in mults]
         return settings | {"param": specs, "offset_rate": self.rate}
+
+    def faster(self, factor: float) -> Self:
+        return replace(self, rate=self.rate and self.rate * factor)
 
     def sampler(self) -> dict[str, float]:
         """The settings of the layer that they steer."""

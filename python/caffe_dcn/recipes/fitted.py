@@ -7,7 +7,9 @@ from statistics import median_low
 import numpy as np
 
 from caffe_dcn.datasets.survey import Survey
+from caffe_dcn.networks.blocks import USUAL_OFFSETS
 from caffe_dcn.networks.heads.detectors import Sampling
+from caffe_dcn.networks.heads.region_heads import POOLING_OFFSETS
 from caffe_dcn.networks.heads.rpn import STRIDE, Anchors
 from caffe_dcn.networks.trunks.names import VGG
 from caffe_dcn.recipes.options import NewOptions
@@ -17,6 +19,7 @@ from caffe_dcn.runtime._kernels import scaled_size
 _SHORT_SIDES = (64, 600)  # the least and the most that images are scaled to by default
 _MAX_ASPECT_RATIO = 4
 _EPOCHS, _MIN_ITERATIONS = 12, 1500
+_UNHURRIED_EPOCHS = 4
 
 
 def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
@@ -26,6 +29,8 @@ def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
     by_aspect_ratio = sorted(survey.sizes, key=lambda size: size[1] / size[0])
     height, width = scaled_size(*by_aspect_ratio[len(survey.sizes) // 2], *scaling)
     iterations = options.iterations or max(_MIN_ITERATIONS, _EPOCHS * len(survey.sizes))
+    # Large steps teach offsets to follow objects, but over many epochs they mostly fit the noise.
+    haste = _UNHURRIED_EPOCHS / min(max(iterations / len(survey.sizes), 1), _UNHURRIED_EPOCHS)
 
     recipe = Recipe(
         *scaling,
@@ -45,6 +50,8 @@ def fitted_recipe(options: NewOptions, survey: Survey) -> Recipe:
             "clip_gradients": 5,  # one image a step makes for the odd wild gradient
         },
         head_lr_mult=options.kind.head_lr_mult,
+        offsets=USUAL_OFFSETS.faster(haste),
+        pooling_offsets=POOLING_OFFSETS.faster(math.sqrt(haste)),
     )
     if not options.detects:
         return recipe

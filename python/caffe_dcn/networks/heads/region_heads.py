@@ -19,7 +19,7 @@ from caffe_dcn.networks.heads.rpn import STRIDE
 from caffe_dcn.runtime.pycaffe import caffe
 
 _BINS = 7
-POOLING_OFFSETS = OffsetLearning(rate=0.03, bias_lr_mult=1)
+POOLING_OFFSETS = OffsetLearning(rate=0.03, bias_rate=None)
 
 
 def deformable_pooling(
