@@ -64,7 +64,7 @@ def test_the_figure(trained_run, trained_detector, kind, rows, tmp_path, cli):
     run = trained_run if kind == "deeplab" else trained_detector(kind)
     photo, out = tmp_path / "photo.png", tmp_path / "figure.png"
     save(scene(0)[0], photo)
-    cli("offsets", run, photo, "--out", out)
+    cli("offsets", run, photo, "--out", out, "--layers", 1)
     printed = cli(
         "offsets",
         run,

@@ -234,6 +234,13 @@ def _add_offsets(parser: ArgumentParser) -> None:
         metavar="N",
         help="the offset field to draw (0)",
     )
+    add(
+        "--layers",
+        type=_whole_number(1, 3),
+        default=3,
+        metavar="N",
+        help="how many of the last deformable layers to trace through (3)",
+    )
     add("--out", type=Path, metavar="FILE", help="(IMAGE_offsets.png, in this folder)")
 
 

@@ -156,7 +156,7 @@ def offsets(arguments: Namespace) -> None:
     sampler = Sampler(caffe_dcn.load(arguments.run, arguments.weights, arguments.gpu))
     if image := arguments.image:
         out = arguments.out or Path(f"{image.stem}_offsets.png")
-        figure.write(sampler, image, out, arguments.at, arguments.group)
+        figure.write(sampler, image, out, arguments.at, arguments.group, arguments.layers)
         print(f"Wrote {out}", file=sys.stderr if arguments.json else sys.stdout)
     if arguments.data or arguments.json or not image:
         report = dilation_table.report(sampler, arguments.split, arguments.data)

@@ -18,7 +18,7 @@ from caffe_dcn.runtime.files import require_free, writing
 from caffe_dcn.runtime.images import Pixels
 
 _SIGNATURE = "Software", "caffe-dcn offsets"
-_PANELS, _STACKED_LAYERS = 3, 3
+_PANELS = 3
 _SAME_OBJECT = 0.3  # the overlap of two boxes from which only one is shown
 _PANEL_SIDE, _GAP = 480, 8
 _UNIT, _SAMPLE, _REGION = (0, 255, 0), (255, 40, 40), (255, 230, 0)
@@ -41,6 +41,9 @@ class _Panel:
     def dot(self, point: Points, radius: float, colour: tuple[int, int, int]) -> None:
         self._draw.ellipse([*self._xy(point) - radius, *self._xy(point) + radius], colour)
 
+    def line(self, start: Points, end: Points, colour: tuple[int, int, int]) -> None:
+        self._draw.line([*self._xy(start), *self._xy(end)], colour, 2)
+
     def frame(self, first: Points, last: Points, width: int, colour: tuple[int, int, int]) -> None:
         self._draw.rectangle([*self._xy(first), *self._xy(last)], outline=colour, width=width)
 
@@ -51,7 +54,7 @@ class _Panel:
 
 
 def write(
-    sampler: Sampler, photo: Path, out: Path, at: Sequence[Sequence[int]], group: int
+    sampler: Sampler, photo: Path, out: Path, at: Sequence[Sequence[int]], group: int, layers: int
 ) -> None:
     """It replaces an earlier figure, but no other file."""
     if out.suffix.lower() != ".png":
@@ -59,7 +62,7 @@ def write(
     details = PngImagePlugin.PngInfo()
     details.add_text(*_SIGNATURE)
     require_free(out, is_ours=_is_figure)
-    figure = draw(sampler, sampler.model.pixels(photo), at, group)
+    figure = draw(sampler, sampler.model.pixels(photo), at, group, layers)
     with writing(out) as draft:
         figure.save(draft, pnginfo=details)
 
@@ -71,7 +74,7 @@ def _is_figure(path: Path) -> bool:
 
 
 def draw(
-    sampler: Sampler, rgb: Pixels, at: Sequence[Sequence[int]] = (), group: int = 0
+    sampler: Sampler, rgb: Pixels, at: Sequence[Sequence[int]] = (), group: int = 0, layers: int = 3
 ) -> Image.Image:
     """`at` are the x and y of units on the photo; by default they lie on what the model finds."""
     model, photo_size = sampler.model, rgb.shape[:2]
@@ -84,14 +87,17 @@ def draw(
     places = [(f"{x}, {y}", np.array([y, x], float)) for x, y in at] or found[:_PANELS]
 
     rows = []
-    if fields := sampler.fields()[-_STACKED_LAYERS:]:
+    if fields := sampler.fields()[-layers:]:
         if group >= (groups := min(len(it.samples) for it in fields)):
             raise DcnError(f"the layers have {groups} offset fields, numbered from 0")
         rows.append([_Panel(rgb, size, caption) for caption, _ in places])
         for panel, (_, place) in zip(rows[-1], places, strict=True):
             unit, points = trace(fields, (place + 0.5) * size / photo_size - 0.5, group)
+            if len(fields) == 1:
+                for point in points:
+                    panel.line(unit, point, _SAMPLE)
             for point in points:
-                panel.dot(point, 1.5, _SAMPLE)
+                panel.dot(point, max(1.5, 12 / 2 ** len(fields)), _SAMPLE)
             panel.dot(unit, 5, _UNIT)
     if sampler.poolings:
         rows.append(_pooling_panels(sampler, rgb, size))
