@@ -1,4 +1,4 @@
-// Runs a segmenter on an image of its mean colour, and prints each class's probability at one pixel.
+// Runs a segmenter on an image of its mean colour, and prints the probabilities at one pixel.
 //
 // Usage: segment DEPLOY.prototxt WEIGHTS.caffemodel
 #include <algorithm>
