@@ -93,8 +93,9 @@ def test_predict_beside_the_photos_twice(model, trained_run, tmp_path):
 def test_predict_spares_the_users_own_masks(trained_run, tmp_path):
     image, mask = scene(9)
     save(mask, tmp_path / "a_mask.png")
-    with pytest.raises(SystemExit, match=r"(?s)not earlier predictions.*a_mask\.png"):
+    with pytest.raises(SystemExit, match=r"a_mask\.png is no earlier prediction"):
         cli("predict", trained_run, save(image, tmp_path / "a.png"), "--out", tmp_path)
+    assert np.array_equal(Image.open(tmp_path / "a_mask.png"), mask)
 
 
 def test_predict_goes_on_past_a_bad_file(trained_run, tmp_path):
