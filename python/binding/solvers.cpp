@@ -9,14 +9,23 @@ namespace {
 using AnySolver = Solver<float>;
 using Descent = SGDSolver<float>;
 
-// As in Caffe, a callback is never deleted.
-struct StepCallback : AnySolver::Callback {
-  StepCallback(py::function start, py::function ready)
-      : start(std::move(start)), ready(std::move(ready)) {}
+struct StepCallback final : AnySolver::Callback {
+  StepCallback(py::handle start, py::handle ready) : start(start), ready(ready) {}
   void on_start() override { start(); }
   void on_gradients_ready() override { ready(); }
-  py::function start, ready;
+  py::handle start, ready;
 };
+
+// The functions often refer to their solver. Python can free such a cycle only if it sees all of
+// it, so they are kept in the solver's attributes.
+void AddStepCallback(const py::object& solver, const py::function& start,
+                     const py::function& ready) {
+  auto* callback = new StepCallback(start, ready);
+  const py::capsule owner(callback, [](void* it) { delete static_cast<StepCallback*>(it); });
+  py::list kept = solver.attr("__dict__").attr("setdefault")("_callbacks", py::list());
+  kept.append(py::make_tuple(owner, start, ready));
+  solver.cast<AnySolver&>().add_callback(callback);
+}
 
 template <typename Kind, typename Base = Descent>
 auto DefineKind(py::module_& module, const char* name) {
@@ -63,10 +72,7 @@ void DefineSolvers(py::module_& module) {
       .def_property_readonly("test_nets", &AnySolver::test_nets)
       .def_property_readonly("iter", &AnySolver::iter)
       .def_property_readonly("param", &AnySolver::param)
-      .def("add_callback",
-           [](AnySolver& it, py::function start, py::function ready) {
-             it.add_callback(new StepCallback(std::move(start), std::move(ready)));
-           })
+      .def("add_callback", &AddStepCallback)
 #ifdef USE_NCCL
       .def(
           "add_callback", [](AnySolver& it, NCCL<float>& nccl) { it.add_callback(&nccl); },

@@ -1,9 +1,11 @@
 """The Python modules that Caffe ships, on today's libraries."""
 
+import gc
 import os
 import shutil
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -18,6 +20,22 @@ from caffe_dcn.networks import deformable_convolution
 from caffe_dcn.runtime.pycaffe import caffe, caffe_pb2
 
 IMAGE = scene(0)[0]
+
+
+def test_a_solver_is_freed_though_its_callbacks_refer_to_it(tmp_path):
+    (tmp_path / "solver.prototxt").write_text(
+        'net_param { layer { name: "x" type: "Input" top: "x" input_param { shape { dim: 1 } } } }'
+        'base_lr: 1 lr_policy: "fixed"'
+    )
+    solver, seen = caffe.get_solver(str(tmp_path / "solver.prototxt")), []
+    solver.add_callback(lambda it=solver: seen.append(it.iter), lambda: seen.append("ready"))
+    gc.collect()
+    solver.step(2)
+    assert seen == [0, "ready", 1, "ready"]
+    reference = weakref.ref(solver)
+    del solver
+    gc.collect()
+    assert reference() is None
 
 
 def test_caffes_own_python_tests(tmp_path):

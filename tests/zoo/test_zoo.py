@@ -112,10 +112,10 @@ def small_solver(model, databases, folder):
 @pytest.mark.parametrize("model", MODELS)
 def test_it_takes_a_step_and_then_runs(model, databases, tmp_path):
     solver = small_solver(model, databases, tmp_path)
-    learning = {}
+    learning, params = {}, solver.net.params
 
     def note_gradients():  # before weight decay joins them
-        learning.update({name: it[0].diff.any() for name, it in solver.net.params.items()})
+        learning.update({name: it[0].diff.any() for name, it in params.items()})
 
     solver.add_callback(lambda: None, note_gradients)
     solver.step(1)
